@@ -1,0 +1,1 @@
+"""From PyTorch modules to one ONNX step, and from that step to each deployment target."""

@@ -1,0 +1,1 @@
+"""Type a phrase and your device hears it."""

@@ -1,0 +1,59 @@
+"""The `kws` command: loads only the subcommand that was asked for, and turns errors into messages."""
+
+import importlib
+import pkgutil
+from typing import Any
+
+import click
+
+from kws import commands
+from kws_runtime.errors import KwsError
+
+EXTRA_FOR_MODULE = {
+    "emx_onnx_cgen": "export",
+    "librosa": "train",
+    "matplotlib": "plot",
+    "onnx": "export",
+    "platformdirs": "train",
+    "pocketsphinx": "bootstrap",
+    "pooch": "train",
+    "torch": "train",
+    "tqdm": "train",
+    "transformers": "bootstrap",
+    "wyoming": "server",
+    "zeroconf": "server",
+}
+
+
+class Commands(click.Group):
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return [module.name for module in pkgutil.iter_modules(commands.__path__)]
+
+    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
+        if cmd_name not in self.list_commands(ctx):
+            return None
+        return importlib.import_module(f"kws.commands.{cmd_name}").command
+
+    def invoke(self, ctx: click.Context) -> Any:
+        try:
+            return super().invoke(ctx)
+        except BrokenPipeError:
+            raise
+        except KwsError as error:
+            raise click.ClickException(str(error)) from None
+        except OSError as error:
+            place = f"{error.filename}: " if error.filename else ""
+            raise click.ClickException(f"{place}{error.strerror or error}") from None
+        except ModuleNotFoundError as error:
+            extra = EXTRA_FOR_MODULE.get((error.name or "").partition(".")[0])
+            if extra is None:
+                raise
+            raise click.ClickException(
+                f'This needs {error.name}. In the kws folder, run: pip install ".[{extra}]"'
+            ) from None
+
+
+@click.group(cls=Commands, context_settings={"help_option_names": ["-h", "--help"]})
+@click.version_option(package_name="kws")
+def main() -> None:
+    """Type a phrase and your device hears it, offline."""

@@ -1,0 +1,1 @@
+"""The PyTorch modules of the graph, and the corpora and training behind them."""
