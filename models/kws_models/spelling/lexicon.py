@@ -5,7 +5,8 @@ from itertools import chain, product
 from pathlib import Path
 
 from kws_runtime.files import read_text, replacing
-from kws_runtime.phones import Phones, unstressed
+from kws_runtime.phones import Phones
+from kws_runtime.pronunciation.guessing import without_stress
 from kws_runtime.pronunciation.lexicon import HEADER
 
 Lexicon = dict[str, list[Phones]]
@@ -34,9 +35,7 @@ def _is_needed(word: str, entries: Lexicon) -> bool:
         return False
     if "-" not in word:
         return True
-    from_parts = {_sounds(tuple(chain(*ways))) for ways in product(*(entries.get(p, []) for p in word.split("-")))}
-    return any(_sounds(phones) not in from_parts for phones in entries[word])
-
-
-def _sounds(phones: Phones) -> Phones:
-    return tuple(map(unstressed, phones))
+    from_parts = {
+        without_stress(tuple(chain(*ways))) for ways in product(*(entries.get(p, []) for p in word.split("-")))
+    }
+    return any(without_stress(phones) not in from_parts for phones in entries[word])
