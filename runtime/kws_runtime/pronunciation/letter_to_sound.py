@@ -16,6 +16,7 @@ MODEL_PATH = Path(__file__).parent / "data" / "letter_to_sound.npz"
 FORMAT_VERSION = 1
 LETTERS = "abcdefghijklmnopqrstuvwxyz'"
 BEAM_WIDTH = 4
+BEAM_MARGIN = 3.0  # in log probability; most steps then carry one path, which is much faster
 
 Floats = NDArray[np.float32]
 
@@ -26,26 +27,26 @@ class LetterToSound:
             if file["format_version"] != FORMAT_VERSION:
                 raise ModelError(f"{path} is from another version. Install kws again.")
             self._sounds = [tuple(sound.split()) for sound in file["sounds"].tolist()]
-            values, scales = file["values"], file["scales"]
-            self._weights = _unpack(file["names"].tolist(), file["shapes"].tolist(), values, scales)
+            self._weights = _unpack(file["names"].tolist(), file["shapes"].tolist(), file["values"], file["scales"])
+        self._sound_gates = self._weights["sounds"] @ self._weights["decoder.input"]
 
     def sound_out(self, word: str) -> list[tuple[Phones, float]]:
         """The likeliest pronunciations of a word written in LETTERS, each with its log probability, best first."""
-        weights = self._weights
-        letters = self._encode(word)
+        letters = self._encode(word)[::-1]
         hidden = cell = np.zeros_like(letters[:1])
         last_sounds = np.array([len(self._sounds)])  # one past the sounds marks the word's end
         scores = np.zeros(1, np.float32)
         beam: list[Phones] = [()]
-        for letter in letters[::-1]:
-            gates = self._linear("decoder.input", letter + weights["sounds"][last_sounds])
-            hidden, cell = _lstm_step(gates + hidden @ weights["decoder.hidden"], cell)
+        for letter, letter_gates in zip(letters, self._linear("decoder.input", letters), strict=True):
+            gates = letter_gates + self._sound_gates[last_sounds] + hidden @ self._weights["decoder.hidden"]
+            hidden, cell = _lstm_step(gates, cell)
             totals = (scores[:, None] + _log_softmax(self._linear("output", hidden + letter))).ravel()
-            best = np.argpartition(totals, -BEAM_WIDTH)[-BEAM_WIDTH:]
+            near = (totals > totals.max() - BEAM_MARGIN).nonzero()[0]
+            best = near[(-totals[near]).argsort()[:BEAM_WIDTH]]
             parents, last_sounds = np.divmod(best, len(self._sounds))
             hidden, cell, scores = hidden[parents], cell[parents], totals[best]
             beam = [self._sounds[sound] + beam[parent] for parent, sound in zip(parents, last_sounds, strict=True)]
-        return sorted(zip(beam, scores.tolist(), strict=True), key=lambda guess: -guess[1])
+        return list(zip(beam, scores.tolist(), strict=True))
 
     def _encode(self, word: str) -> Floats:
         embedded = self._weights["letters"][[LETTERS.index(letter) for letter in word]]

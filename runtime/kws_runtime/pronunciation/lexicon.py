@@ -22,7 +22,8 @@ def look_up(word: str) -> tuple[Phones, ...]:
         start = text.find(b"\n", offset) + 1
         return text[start : text.find(b"\n", start)]
 
-    line = line_after(bisect_left(range(len(text) - 1), key, key=line_after))
+    before_last_line = text.rfind(b"\n", 0, len(text) - 1)
+    line = line_after(bisect_left(range(before_last_line), key, key=line_after))
     if not line.startswith(key):
         return ()
     return tuple(tuple(field.split()) for field in line[len(key) :].decode().split("\t"))
