@@ -62,7 +62,8 @@ def _shuffled_batches(groups: list[Tensor]) -> list[Tensor]:
 
 def _optimisers(network: SpellingNetwork) -> list[torch.optim.Optimizer]:
     """Muon for the hidden matrices, AdamW for the embeddings, the output layer and the biases."""
-    hidden, others = [], []
+    hidden: list[Tensor] = []
+    others: list[Tensor] = []
     for name, weight in network.named_parameters():
         is_hidden = weight.ndim == 2 and not name.startswith(("letters", "sounds", "output"))
         (hidden if is_hidden else others).append(weight)
