@@ -1,0 +1,1 @@
+"""From recordings and their text to memory-mapped features and phone alignments."""

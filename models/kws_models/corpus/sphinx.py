@@ -1,0 +1,57 @@
+"""First alignments from PocketSphinx, for training an aligner when there is none."""
+
+from concurrent.futures import ProcessPoolExecutor
+from concurrent.futures.process import BrokenProcessPool
+from functools import cache
+from pathlib import Path
+
+import numpy as np
+import pocketsphinx
+
+from kws_models.corpus.store import Recording, blank_alignment, write_phone
+from kws_runtime.audio.files import read_audio
+from kws_runtime.phones import PHONES
+from kws_runtime.pronunciation import split_words
+
+# PocketSphinx's frames are centred on their start; ours end there.
+FRAME_OFFSET = 2
+
+
+def align(recordings: list[Recording], every: int) -> np.ndarray:
+    """The alignment of `recordings` end to end, of which only one in `every` is worked out."""
+    alignments = [blank_alignment(recording.frames) for recording in recordings]
+    # PocketSphinx sometimes crashes, and must not take the run with it.
+    with ProcessPoolExecutor(1) as worker:
+        try:
+            alignments[::every] = list(worker.map(_align_one, recordings[::every]))
+        except BrokenProcessPool:
+            pass
+    return np.concatenate(alignments)
+
+
+def _align_one(recording: Recording) -> np.ndarray:
+    rows = blank_alignment(recording.frames)
+    decoder = _decoder()
+    words = split_words(recording.text)
+    if not all(map(decoder.lookup_word, words)):
+        return rows
+    audio = (read_audio(Path(recording.path)).clip(-1, 1) * 32767).astype("<i2").tobytes()
+    try:
+        # One pass finds the words, and a second their phones.
+        for choose_search in (lambda: decoder.set_align_text(" ".join(words)), decoder.set_alignment):
+            choose_search()
+            decoder.start_utt()
+            decoder.process_raw(audio, full_utt=True)
+            decoder.end_utt()
+    except RuntimeError:
+        return rows
+    for word in decoder.get_alignment():
+        for index, phone in enumerate(word):
+            span = rows[:-1][phone.start + FRAME_OFFSET :][: phone.duration]
+            write_phone(span, phone.name if phone.name in PHONES else "", starts_word=index == 0)
+    return rows
+
+
+@cache
+def _decoder() -> pocketsphinx.Decoder:
+    return pocketsphinx.Decoder(lm=None, bestpath=False, loglevel="FATAL")
