@@ -22,7 +22,7 @@ class ChannelMixer:
 
     def __init__(self, channels: int, sample_rate: int, channel: int | None = None) -> None:
         if channel is not None and not 1 <= channel <= channels:
-            raise AudioError(f"There is no channel {channel}. Choose one from 1 to {channels}.")
+            raise AudioError(f"has no channel {channel}, only {channels}. Channels are counted from 1.")
         self._channel = 1 if channels == 1 else channel
         self._sample_rate = sample_rate
         self._covariance = np.zeros((channels, channels))

@@ -1,45 +1,77 @@
-"""Finding audio files and reading them."""
+"""Finding audio files and reading them, whole or as a stream."""
 
-from collections.abc import Iterable
+import io
+import os
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import nullcontext
 from pathlib import Path
 
 import numpy as np
-import soxr
 
-from kws_runtime.audio.channels import ChannelMixer, Samples
+from kws_runtime.audio.channels import Samples
+from kws_runtime.audio.conversion import RawFormat
+from kws_runtime.audio.source import Source
 from kws_runtime.errors import AudioError
 
-SUFFIXES = {".aac", ".aif", ".aiff", ".au", ".caf", ".flac", ".m4a", ".mp3", ".ogg", ".opus", ".wav", ".webm"}
-CONTAINERS = "aac,aiff,au,caf,flac,matroska,mov,mp3,ogg,w64,wav"
+SUFFIXES = {
+    *(".3gp", ".aac", ".aif", ".aifc", ".aiff", ".amr", ".au", ".caf", ".flac", ".m4a", ".m4b", ".mka", ".mkv"),
+    *(".mov", ".mp3", ".mp4", ".oga", ".ogg", ".opus", ".sph", ".w64", ".wav", ".weba", ".webm", ".wma", ".wv"),
+}
+RAW_SUFFIXES = {".pcm", ".raw"}
 
 
 def find_audio(paths: Iterable[str | Path]) -> list[Path]:
-    """`paths`, with each folder replaced by the audio files under it in name order."""
-    found = []
+    """`paths`, with each folder replaced by the audio files under it in name order. Hidden ones are skipped."""
+    found: list[Path] = []
     for path in map(Path, paths):
-        if not path.is_dir():
-            found.append(path)
-            continue
-        for file in sorted(path.rglob("*")):
-            hidden = any(part.startswith(".") for part in file.relative_to(path).parts)
-            if file.suffix.lower() in SUFFIXES and not hidden and file.is_file():
-                found.append(file)
+        found += _walk(path, frozenset()) if path.is_dir() else [path]
     return found
 
 
-def read_audio(path: str | Path, sample_rate: int = 16000) -> Samples:
-    """A whole file as one channel at `sample_rate`."""
-    import av
+def read_audio(path: str | Path, sample_rate: int = 16000, channel: int | None = None) -> Samples:
+    """A whole file as one channel of float32. Raises AudioError unless all of it can be read."""
+    return np.concatenate([np.zeros(0, np.float32), *stream_audio(path, sample_rate, channel)])
 
-    options = {"format_whitelist": CONTAINERS, "protocol_whitelist": "none"}
+
+def stream_audio(
+    source: str | Path | io.BufferedIOBase,
+    sample_rate: int = 16000,
+    channel: int | None = None,
+    raw: RawFormat | None = None,
+    on_guess: Callable[[str], object] = lambda message: None,
+) -> Iterator[Samples]:
+    """Blocks of one channel from a path or an open binary file, in constant memory.
+
+    A file that is cut off or damaged gives all that can be read, and then raises AudioError.
+    `raw` describes an open file, a named pipe or a .raw or .pcm file that turns out to have no header,
+    and `on_guess` is told if it is used without having been stated.
+    """
+    from kws_runtime.audio.decoding import Decoder  # PyAV is slow to import
+
+    is_path = isinstance(source, str | Path)
+    name = str(source) if is_path else "The input"
     try:
-        with Path(path).open("rb") as file, av.open(file, "r", options=options, metadata_errors="ignore") as container:
-            convert = av.AudioResampler("flt", frame_size=1 << 16)
-            frames = [out for frame in container.decode(audio=0) for out in convert.resample(frame)]
-            frames += convert.resample(None)
-            rate, channels = frames[0].sample_rate, frames[0].layout.nb_channels
-    except (OSError, av.FFmpegError, IndexError) as error:
-        raise AudioError(f"{path} cannot be read as audio: {error}") from None
-    mixer = ChannelMixer(channels, rate)
-    samples = np.concatenate([mixer.mix(frame.to_ndarray().reshape(-1, channels)) for frame in frames])
-    return samples if rate == sample_rate else soxr.resample(samples, rate, sample_rate)
+        with Path(source).open("rb") if isinstance(source, str | Path) else nullcontext(source) as file:
+            if is_path and file.seekable() and Path(name).suffix.lower() not in RAW_SUFFIXES:
+                raw = None
+            decoder = Decoder(Source(file), sample_rate, channel, raw, lambda guess: on_guess(f"{name} {guess}"))
+            yield from filter(len, decoder)
+    except AudioError as error:
+        raise AudioError(f"{name} {error}") from None
+    except OSError as error:
+        raise AudioError(f"{name} cannot be read: {error.strerror or error}.") from None
+
+
+def _walk(folder: Path, parents: frozenset[Path]) -> Iterator[Path]:
+    """Follows links to folders, except back to one of `parents`."""
+    real = folder.resolve()
+    if real in parents:
+        return
+    for entry in sorted(os.scandir(folder), key=lambda entry: entry.name):
+        if entry.name.startswith("."):
+            continue
+        path = folder / entry.name
+        if entry.is_dir():
+            yield from _walk(path, parents | {real})
+        elif path.suffix.lower() in SUFFIXES and (entry.is_file() or entry.is_symlink()):
+            yield path
