@@ -8,10 +8,12 @@ from pathlib import Path
 from kws_runtime.errors import KeywordError
 from kws_runtime.files import read_text
 
-HEADING = re.compile(r"(key ?word|phrase|wake ?word)s?", re.IGNORECASE)
-SEPARATOR_HINT = re.compile(r'"?sep=(.)"?', re.IGNORECASE)
+KEYWORD_HEADING = re.compile(r"(key ?word|phrase|wake ?word)s?", re.IGNORECASE)
+IGNORED = re.compile(r'\s*(#|```|"?sep=)')  # comments, and what Markdown and Excel add
 NUMBER = re.compile(r"[-+]?(\d+[.,]?\d*|[.,]\d+)(e[-+]?\d+)?\s*%?", re.IGNORECASE)
 FILE_SUFFIXES = (".onnx", ".kws")
+
+Row = tuple[int, list[str]]  # a line number and its cells
 
 
 def parse_sensitivity(text: str) -> float:
@@ -25,12 +27,9 @@ def parse_sensitivity(text: str) -> float:
 
 
 def read_keyword_list(path: Path) -> dict[str, float | None]:
-    """Each keyword in `path`, one a line, with its sensitivity if a second column gives one."""
+    """Each keyword in `path`, one a line, with its sensitivity if another column gives one."""
     keywords: dict[str, float | None] = {}
-    rows = list(_rows(path))
-    headings = [index for index, (_, cells) in enumerate(rows) if HEADING.fullmatch(cells[0])]
-    # Whatever stands above a heading is a title.
-    for line, cells in rows[headings[0] + 1 if headings else 0 :]:
+    for line, cells in _without_heading(list(_rows(path))):
         try:
             keyword, sensitivity = _entry(cells)
             if keyword.lower().endswith(FILE_SUFFIXES):
@@ -44,29 +43,47 @@ def read_keyword_list(path: Path) -> dict[str, float | None]:
     return keywords
 
 
-def _rows(path: Path) -> Iterator[tuple[int, list[str]]]:
-    """The line number and filled cells of each row that is not empty or a comment."""
-    lines = read_text(path).split("\n")
-    rows = [(number, line) for number, line in enumerate(lines, 1) if not line.lstrip().startswith("#")]
-    delimiter = next((mark for mark in "\t;" if any(mark in line.strip() for _, line in rows)), ",")
-    for number, line in rows:
-        if SEPARATOR_HINT.fullmatch(line.strip()):
-            continue
-        try:
-            row = next(csv.reader([line], delimiter=delimiter, skipinitialspace=True))
-        except csv.Error as error:
-            raise KeywordError(f"{path}, line {number}: {error}. Write one keyword on each line.") from None
-        if cells := [" ".join(cell.split()) for cell in row if cell.strip()]:
-            yield number, cells
+def _rows(path: Path) -> Iterator[Row]:
+    """Each row that is not empty or a comment."""
+    lines = ["\n" if IGNORED.match(line) else line + "\n" for line in read_text(path).split("\n")]
+    delimiter = next((mark for mark in "\t;" if any(mark in line.strip() for line in lines)), ",")
+    reader = csv.reader(lines, delimiter=delimiter, skipinitialspace=True)
+    try:
+        for row in reader:
+            if any("\n" in cell.strip() for cell in row):
+                raise csv.Error("A double quote is not closed on its line")
+            if any(cells := [" ".join(cell.split()) for cell in row]):
+                yield reader.line_num, cells
+    except csv.Error as error:
+        raise KeywordError(f"{path}, line {reader.line_num}: {error}. Write one keyword on each line.") from None
+
+
+def _without_heading(rows: list[Row]) -> list[Row]:
+    """Rows as [keyword, sensitivity]. A heading says which columns those are, and what is above it is a title."""
+    for index, (_, heading) in enumerate(rows):
+        if columns := [place for place, cell in enumerate(heading) if KEYWORD_HEADING.fullmatch(cell)][:1]:
+            others = [place for place, cell in enumerate(heading) if cell and place != columns[0]]
+            named = [place for place in others if "sensitiv" in heading[place].lower()]
+            if named or len(others) > 1:
+                columns += named[:1]
+                # Cells past the heading's end are kept, to be refused: "0,7" must not be read as 0.
+                return [
+                    (line, [*("".join(cells[place : place + 1]) for place in columns), *cells[len(heading) :]])
+                    for line, cells in rows[index + 1 :]
+                ]
+            rows = rows[index + 1 :]
+            break
+    return [(line, list(filter(None, cells))) for line, cells in rows]
 
 
 def _entry(cells: list[str]) -> tuple[str, float | None]:
-    if len(cells) == 1:
-        return cells[0], None
-    if len(cells) == 2 and NUMBER.fullmatch(cells[1]):
-        return cells[0], parse_sensitivity(cells[1])
+    keyword, rest = cells[0], list(filter(None, cells[1:]))
+    if keyword and not rest:
+        return keyword, None
+    if keyword and len(rest) == 1 and NUMBER.fullmatch(rest[0]):
+        return keyword, parse_sensitivity(rest[0])
     # "yes, please" may be one phrase or two, so do not guess.
     raise KeywordError(
-        f"Expected a keyword and perhaps a sensitivity, but found the columns {cells}. "
+        f"Expected a keyword and perhaps a sensitivity from 0 to 1, but found the columns {cells}. "
         "Write one keyword on each line, in double quotes if it has a comma."
     )

@@ -27,6 +27,13 @@ keyword_options = click.option(
     help="A phrase, a /PRONUNCIATION/ or a keyword file. Repeat for more.",
 )
 
+channel_option = click.option(
+    "--channel",
+    type=click.IntRange(min=1),
+    metavar="NUMBER",
+    help="Use only this channel, counted from 1.  [default: mix the live ones]",
+)
+
 
 def detector_options(command: Command) -> Command:
     """Add `keywords_file`, `sensitivity` and `model`, which go with `keywords` to `build_detector`."""
@@ -54,6 +61,13 @@ def build_detector(
     model: str = "default",
 ) -> "Detector":
     """The detector that the options describe. Its advice is printed on stderr."""
+    return load_detector(keywords, keywords_file, sensitivity, model)[0]
+
+
+def load_detector(
+    keywords: Sequence[str], keywords_file: Path | None, sensitivity: Sequence[str], model: str
+) -> tuple["Detector", dict[str, Any]]:
+    """As `build_detector`, with the arguments from which another process can build the same Detector."""
     from kws_runtime.detector import Detector
 
     listed = read_keyword_list(keywords_file) if keywords_file else {}
@@ -61,7 +75,8 @@ def build_detector(
     if not wanted:
         raise click.UsageError('Give at least one keyword, such as "hey computer".')
     overall, named = _parse_sensitivities(sensitivity)
-    detector = Detector(wanted, sensitivity=overall, model=model)
+    settings: dict[str, Any] = {"keywords": wanted, "sensitivity": overall, "model": model}
+    detector = Detector(**settings)
     own = [(keyword, value) for keyword, value in listed.items() if value is not None] + named
     if own:
         # Only a loaded detector knows the names inside keyword files.
@@ -70,10 +85,11 @@ def build_detector(
             is_file = keyword in wanted and keyword not in chosen
             names = Detector(keyword, model=model).keywords if is_file else [_match(keyword, detector.keywords)]
             chosen |= dict.fromkeys(names, value)
-        detector = Detector(wanted, sensitivity=chosen, model=model)
+        settings["sensitivity"] = chosen
+        detector = Detector(**settings)
     for advice in detector.advice:
         warn(advice)
-    return detector
+    return detector, settings
 
 
 def warn(message: str) -> None:
