@@ -26,6 +26,7 @@ STALL_SECONDS = 3.0
 # Sound servers claim 32 channels or more, whatever is behind them. Asking for one would let them
 # cancel opposite-phase channels before we see any; six keeps those of a common array apart.
 SERVER_CLAIM, SERVER_CHANNELS = 32, 6
+SERVER_RATE = 48000  # they claim a rate too; this one most often spares them a conversion
 
 NO_PORTAUDIO = (
     "Microphones need the PortAudio library. On Debian, Ubuntu or Raspberry Pi OS, run: sudo apt install libportaudio2"
@@ -91,12 +92,12 @@ class Recorder:
 
     def open(self, sounddevice: Any, device: Device, channel: int | None) -> dict[str, Any]:
         """Start `device` at its own rate if it will, and return the format that it accepted."""
-        most, least = device["channels"], channel or 1
+        most, least, own_rate = device["channels"], 1 if channel is None else channel, device["sample_rate"]
         if not 1 <= least <= most:
             raise MicrophoneError(f"{device['name']} has no channel {channel}. Choose one from 1 to {most}.")
         if most >= SERVER_CLAIM:
-            most = max(SERVER_CHANNELS, least)
-        for rate in dict.fromkeys([device["sample_rate"], 48000, 44100, 16000]):
+            most, own_rate = max(SERVER_CHANNELS, least), SERVER_RATE
+        for rate in dict.fromkeys([own_rate, 48000, 44100, 16000]):
             for channels in dict.fromkeys(count for count in (most, 2, 1) if least <= count <= most):
                 try:
                     return self._start(sounddevice, device["number"], rate, channels)

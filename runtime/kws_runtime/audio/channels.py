@@ -1,5 +1,7 @@
 """Brings several channels down to one without losing the speech."""
 
+import math
+
 import numpy as np
 from numpy.typing import NDArray
 
@@ -26,26 +28,30 @@ class ChannelMixer:
         self._channel = 1 if channels == 1 else channel
         self._sample_rate = sample_rate
         self._covariance = np.zeros((channels, channels))
-        self._signs = np.ones(channels, np.float32)
+        self._signs = [1] * channels
+        self._step = max(1, sample_rate // STATISTICS_RATE)
 
     def mix(self, block: NDArray, scale: float = 1.0) -> Samples:
         """One channel from `block`, which is (samples, channels), times `scale`."""
         if self._channel is not None:
             return np.multiply(block[:, self._channel - 1], scale, dtype=np.float32)
-        self._observe(block)
-        return block.astype(np.float32, copy=False) @ (self._weights() * np.float32(scale))
+        block = block.astype(np.float32, copy=False)
+        # Differences leave out any DC offset.
+        changes = np.subtract(block[self._step :: self._step], block[: -self._step : self._step], dtype=np.float64)
+        self._covariance *= math.exp(-len(block) / self._sample_rate / MEMORY_SECONDS)
+        self._covariance += changes.T @ changes
+        return block @ np.array(self._weights(scale), np.float32)
 
-    def _observe(self, block: NDArray) -> None:
-        step = max(1, self._sample_rate // STATISTICS_RATE)
-        sparse = block[::step].T.astype(np.float64, order="C")
-        sparse -= sparse.mean(axis=1, keepdims=True)
-        self._covariance *= np.exp(-len(block) / self._sample_rate / MEMORY_SECONDS)
-        self._covariance += sparse @ sparse.T
-
-    def _weights(self) -> Samples:
-        power = self._covariance.diagonal()
-        loudest = power.argmax()
-        agreement = self._covariance[loudest] * self._signs * self._signs[loudest]
-        # Signs change only on clear evidence, so that they hold through pauses.
-        self._signs[agreement < OPPOSED_CORRELATION * np.sqrt(power * power[loudest])] *= -1
-        return self._signs / max(1, int(np.count_nonzero(power >= DEAD_POWER * power[loudest])))
+    def _weights(self, scale: float) -> list[float]:
+        """In plain Python: at a microphone's pace the caches are cold, and each numpy call costs more than this."""
+        covariance, signs = self._covariance.tolist(), self._signs
+        power = [row[channel] for channel, row in enumerate(covariance)]
+        loudest = power.index(max(power))
+        for channel, product in enumerate(covariance[loudest]):
+            # Signs change only on clear evidence, so that they hold through pauses.
+            if product * signs[channel] * signs[loudest] < OPPOSED_CORRELATION * math.sqrt(
+                power[channel] * power[loudest]
+            ):
+                signs[channel] *= -1
+        live = sum(each >= DEAD_POWER * power[loudest] for each in power)
+        return [sign * scale / max(1, live) for sign in signs]

@@ -15,6 +15,7 @@ from kws_runtime.audio.source import Source
 from kws_runtime.errors import AudioError
 
 BLOCK_SECONDS = 1.0
+MAX_VALUES = 1 << 17  # in larger matrix products BLAS starts threads, which cost more than they save
 
 
 class Decoder:
@@ -44,7 +45,8 @@ class Decoder:
             for block in _blocks(frames, 0 if self._source.is_live else round(BLOCK_SECONDS * rate)):
                 if block.dtype.kind == "f" and not np.isfinite(block).all():
                     raise AudioError("holds samples that are NaN or infinite. Export it again.")
-                yield converter.convert(block)
+                for start in range(0, len(block), MAX_VALUES // channels):
+                    yield converter.convert(block[start : start + MAX_VALUES // channels])
             yield converter.finish()
         self._source.raise_if_interrupted()
         if self._problem:

@@ -5,12 +5,13 @@ from numpy.typing import NDArray
 
 from kws_runtime.audio.channels import Samples
 
+CHECK_SECONDS = 0.1  # a sample of the blocks is enough, and cheaper
 MUTED_SPAN = 3 / 32768  # from lowest to highest sample: no more than dither
 MUTED_SECONDS = 5.0
 LOUD = 0.25  # quieter mixes are not worth searching for clipped samples
 FULL_SCALE = 32600
 CLIPPED_SHARE = 0.02  # of a block's samples, on its worst channel
-CLIPPED_SECONDS = 0.15  # more than a knock on the table
+CLIPPED_SECONDS = 0.2  # more than a knock on the table
 CLIPPED_MEMORY_SECONDS = 5.0
 REPEAT_SECONDS = 3600.0
 
@@ -21,12 +22,15 @@ CLIPPING = "The microphone is clipping. Turn its gain down."
 class HealthCheck:
     def __init__(self, sample_rate: int) -> None:
         self._sample_rate = sample_rate
-        self._time = self._silent = self._clipped = 0.0
+        self._time = self._unchecked = self._silent = self._clipped = 0.0
         self._told: dict[str, float] = {}
 
     def check(self, recorded: NDArray[np.int16], samples: Samples) -> str | None:
         """A notice, if one is due, given a block as `recorded` (samples, channels) and as converted."""
-        seconds = len(samples) / self._sample_rate
+        self._unchecked += len(samples) / self._sample_rate
+        if self._unchecked < CHECK_SECONDS:
+            return None
+        seconds, self._unchecked = self._unchecked, 0.0
         self._time += seconds
         low, high = float(samples.min()), float(samples.max())
         self._silent = self._silent + seconds if high - low <= MUTED_SPAN else 0.0
