@@ -1,4 +1,4 @@
-"""Log-mel features to phone scores: causal convolutions, then a stack of gated cells."""
+"""The acoustic model: log-mel features through causal convolutions and a stack of gated cells."""
 
 import torch
 from torch import Tensor, nn
@@ -17,11 +17,24 @@ FEATURE_MEAN, FEATURE_SPREAD = 10.0, 4.0
 class CausalConvolution(nn.Conv2d):
     """Its state is the input rows that the next output shares with the last."""
 
-    def forward(self, rows: Tensor, history: Tensor) -> tuple[Tensor, Tensor]:  # type: ignore[override]
-        joined = torch.cat([history.to(rows.dtype), rows], 2)
-        if self.training:
-            joined = joined.contiguous(memory_format=torch.channels_last)  # several times faster on CPUs
-        return super().forward(joined).relu(), joined[:, :, rows.shape[2] :]
+    def forward(self, rows: Tensor, history: Tensor | None) -> tuple[Tensor, Tensor]:  # type: ignore[override]
+        joined = rows if history is None else torch.cat([history.to(rows.dtype), rows], 2)
+        # Scaling the weights and not the features costs nothing once exported.
+        weight = self.weight / FEATURE_SPREAD if self.in_channels == 1 else self.weight
+        if not torch.compiler.is_exporting():
+            weight = weight.to(memory_format=torch.channels_last)  # several times faster on CPUs
+        return functional.conv2d(joined, weight, self.bias, self.stride), joined[:, :, rows.shape[2] :]
+
+
+class FeedForward(nn.Module):
+    """Depth with no recurrence, so both steps of a frame go through it in one product."""
+
+    def __init__(self, hidden: int, width: int) -> None:
+        super().__init__()
+        self.widen, self.narrow = nn.Linear(hidden, width), nn.Linear(width, hidden)
+
+    def forward(self, rows: Tensor) -> Tensor:
+        return rows + self.narrow(self.widen(normalise(rows)).relu())
 
 
 class Layer(nn.Module):
@@ -56,7 +69,7 @@ def normalise(rows: Tensor) -> Tensor:
 
 
 class AcousticModel(nn.Module):
-    def __init__(self, shape: Shape, outputs: int) -> None:
+    def __init__(self, shape: Shape) -> None:
         super().__init__()
         self.shape = shape
         channels = [1, *(layer[0] for layer in shape.convolutions)]
@@ -70,42 +83,35 @@ class AcousticModel(nn.Module):
             if CELLS[shape.cell].over_bands
             else nn.Linear(width, shape.hidden)
         )
+        self.before, self.after = (
+            FeedForward(shape.hidden, shape.feed_forward) if shape.feed_forward else nn.Identity() for _ in range(2)
+        )
         self.layers = nn.ModuleList(Layer(shape) for _ in range(shape.layers))
-        self.head = nn.Linear(shape.hidden, shape.slots * outputs)
 
     def initial_state(self, batch: int) -> States:
         state, channels, bands = {}, 1, MELS
         for index, (outputs, time_kernel, kernel, time_stride, stride) in enumerate(self.shape.convolutions):
-            state[f"conv{index}"] = torch.zeros(batch, channels, time_kernel - time_stride, bands)
+            if time_kernel > time_stride:
+                state[f"conv{index}"] = torch.zeros(batch, channels, time_kernel - time_stride, bands)
             channels, bands = outputs, (bands - kernel) // stride + 1
         for index in range(self.shape.layers):
             for name in self._state_names(index):
                 state[name] = torch.zeros(batch, self.shape.hidden // (1 + self.shape.bidirectional))
-        return {name: value.to(self.head.weight.device) for name, value in state.items()}
-
-    def encode(self, features: Tensor, state: States) -> tuple[Tensor, States]:
-        """(batch, windows, MELS) to (steps × batch, hidden)."""
-        following = {}
-        rows = ((features - FEATURE_MEAN) / FEATURE_SPREAD)[:, None]
-        for index, convolution in enumerate(self.convolutions):
-            rows, following[f"conv{index}"] = convolution(rows, state[f"conv{index}"])
-        if rows.shape[2] > 1:
-            rows = rows.permute(2, 0, 1, 3)
-        hidden = self.projection(rows.reshape(-1, rows.shape[-1] * self.convolutions[-1].out_channels))
-        for index, layer in enumerate(self.layers):
-            names = self._state_names(index)
-            hidden, parts = layer(hidden, tuple(state[name] for name in names))
-            following.update(zip(names, parts, strict=True))
-        return normalise(hidden), following
+        return {name: value.to(self.projection.weight.device) for name, value in state.items()}
 
     def forward(self, features: Tensor, state: States) -> tuple[Tensor, States]:
-        """(batch, windows, MELS) to (batch, steps × slots, outputs) logits."""
-        hidden, state = self.encode(features, state)
-        batch, steps = features.shape[0], features.shape[1] // self.shape.windows
-        logits = self.head(hidden)
-        if batch > 1:
-            logits = logits.view(steps, batch, -1).transpose(0, 1)
-        return logits.reshape(batch, steps * self.shape.slots, -1), state
+        """(batch, windows, MELS) to an encoding of (steps × batch, hidden), step after step."""
+        following = {}
+        rows = (features - FEATURE_MEAN).view(-1, 1, *features.shape[1:])
+        for index, convolution in enumerate(self.convolutions):
+            rows, following[f"conv{index}"] = convolution(rows, state.get(f"conv{index}"))
+            rows = rows.relu()
+        rows = self.before(self.projection(rows.permute(2, 0, 1, 3).reshape(-1, rows.shape[1] * rows.shape[3])))
+        for index, layer in enumerate(self.layers):
+            names = self._state_names(index)
+            rows, parts = layer(rows, tuple(state[name] for name in names))
+            following.update(zip(names, parts, strict=True))
+        return normalise(self.after(rows)), {name: following[name] for name in state}
 
     def _state_names(self, layer: int) -> list[str]:
         return [f"{name}{layer}" for name in CELLS[self.shape.cell].state_names]

@@ -1,4 +1,4 @@
-"""The dimensions of an acoustic model: a recipe's [model] table, which every checkpoint carries."""
+"""The dimensions of a network: a recipe's [model] table, which every checkpoint carries."""
 
 import math
 from dataclasses import dataclass
@@ -7,22 +7,29 @@ from kws_models.cells import CELLS
 from kws_models.frontend import MELS
 from kws_runtime.errors import ModelError
 
-MOST_HIDDEN, MOST_LAYERS = 2048, 12
+WINDOWS_A_STEP = 2  # so the cells step every 40 ms
+# A call of the exported graph takes two steps, since much of a call's cost is the same for one as for two.
+STEPS_A_FRAME = 2
+MOST_UNITS, MOST_LAYERS = 2048, 12
 
 
 @dataclass(frozen=True)
 class Shape:
     cell: str = "gru"
-    hidden: int = 224
-    layers: int = 3
+    hidden: int = 192
+    layers: int = 1
+    # The width of a feed-forward block before the cells and of one after them, or 0 for none.
+    feed_forward: int = 448
     # Each is channels, kernel in time and in frequency, and stride in time and in frequency.
-    convolutions: tuple[tuple[int, int, int, int, int], ...] = ((24, 4, 5, 2, 2), (48, 3, 4, 2, 2))
+    convolutions: tuple[tuple[int, int, int, int, int], ...] = ((24, 6, 5, 2, 2), (32, 1, 4, 1, 2))
     residual: bool = True
     bidirectional: bool = False
-    # Phone posteriors are given this many times a step.
-    slots: int = 2
-    # How far the posteriors lag the audio, which is how far ahead they can listen.
-    delay_ms: int = 80
+    embedding: int = 32  # what the keyword recurrence reads
+    speller: int = 192
+    # Phone posteriors are given this many times a step; an aligner wants 4.
+    slots: int = 1
+    # How far the outputs lag the audio, which is how far ahead they can listen.
+    delay_ms: int = 120
     init: str = "orthogonal"
     input_dropout: float = 0.0
     output_dropout: float = 0.0
@@ -30,11 +37,13 @@ class Shape:
 
     def __post_init__(self) -> None:
         dropouts = (self.input_dropout, self.output_dropout, self.recurrent_dropout)
+        widths = (self.hidden, self.embedding, self.speller, self.feed_forward or 1)
         rules = {
             f"cell must be one of {', '.join(CELLS)}": self.cell in CELLS,
             'init must be "orthogonal" or "identity"': self.init in ("orthogonal", "identity"),
-            f"hidden must be even, from 2 to {MOST_HIDDEN}": 2 <= self.hidden <= MOST_HIDDEN and self.hidden % 2 == 0,
+            f"each width must be from 1 to {MOST_UNITS}": all(1 <= width <= MOST_UNITS for width in widths),
             f"layers must be from 1 to {MOST_LAYERS}": 1 <= self.layers <= MOST_LAYERS,
+            "slots must be 1, 2 or 4": self.slots in (1, 2, 4),
             "each dropout must be at least 0 and under 1": all(0 <= rate < 1 for rate in dropouts),
             "delay_ms must be a multiple of 10, up to 400": self.delay_ms in range(0, 401, 10),
             "each convolution needs five positive numbers, with a time kernel no smaller than its stride": all(
@@ -44,18 +53,13 @@ class Shape:
         for rule, holds in rules.items():
             if not holds:
                 raise ModelError(f"In the model's shape, {rule}.")
-        if self.bands < 1:
-            raise ModelError(f"In the model's shape, the convolutions span more than the {MELS} mel bands.")
-        if self.slots < 1 or 2 * self.windows % self.slots:
-            raise ModelError(f"In the model's shape, slots must divide a step's {2 * self.windows} frames of 10 ms.")
-        multiple = self.bands * (1 + self.bidirectional)
-        if CELLS[self.cell].over_bands and self.hidden % multiple:
-            raise ModelError(f"For {self.cell}, hidden must be a multiple of {multiple}: it is channels × bands.")
-
-    @property
-    def windows(self) -> int:
-        """Front-end windows a step."""
-        return math.prod(layer[3] for layer in self.convolutions)
+        if self.bands < 1 or math.prod(layer[3] for layer in self.convolutions) != WINDOWS_A_STEP:
+            raise ModelError(
+                f"The convolutions must fit in {MELS} bands, and their time strides multiply to {WINDOWS_A_STEP}."
+            )
+        multiple = (self.bands if CELLS[self.cell].over_bands else 1) * (1 + self.bidirectional)
+        if self.hidden % multiple:
+            raise ModelError(f"For this {self.cell} stack, hidden must be a multiple of {multiple}.")
 
     @property
     def bands(self) -> int:
@@ -64,3 +68,8 @@ class Shape:
         for _, _, kernel, _, stride in self.convolutions:
             bands = (bands - kernel) // stride + 1
         return bands
+
+    @property
+    def delay_frames(self) -> int:
+        """The delay in the corpus's frames of 10 ms."""
+        return self.delay_ms // 10

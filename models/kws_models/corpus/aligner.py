@@ -4,10 +4,11 @@ import numpy as np
 import torch
 from torch.nn.utils.rnn import pad_sequence
 
-from kws_models.acoustic import AcousticModel
 from kws_models.corpus.store import FEATURE_STEP, Recording, blank_alignment
 from kws_models.corpus.viterbi import force_align
+from kws_models.network import Network
 from kws_models.precision import fast_arithmetic
+from kws_models.shape import WINDOWS_A_STEP
 from kws_models.units import UNITS
 from kws_runtime.errors import KeywordError
 from kws_runtime.pronunciation import pronounce_word, split_words
@@ -15,7 +16,7 @@ from kws_runtime.pronunciation import pronounce_word, split_words
 BATCH = 32
 
 
-def align(model: AcousticModel, recordings: list[Recording], features: np.ndarray) -> np.ndarray:
+def align(model: Network, recordings: list[Recording], features: np.ndarray) -> np.ndarray:
     """The alignment of `recordings`, whose stored features lie end to end in `features`."""
     pieces = np.split(features, np.cumsum([recording.frames for recording in recordings])[:-1])
     alignments = [blank_alignment(len(piece)) for piece in pieces]
@@ -32,13 +33,13 @@ def align(model: AcousticModel, recordings: list[Recording], features: np.ndarra
 
 
 @torch.inference_mode()
-def _log_posteriors(model: AcousticModel, pieces: list[np.ndarray]) -> np.ndarray:
+def _log_posteriors(model: Network, pieces: list[np.ndarray]) -> np.ndarray:
     """(pieces, frames, UNITS), with the model's delay taken out."""
-    shape, delay = model.shape, model.shape.delay_ms // 10
+    shape, delay = model.shape, model.shape.delay_frames
     windows = pad_sequence([torch.from_numpy(piece[1::2] * np.float32(FEATURE_STEP)) for piece in pieces], True)
     # Few distinct lengths, since the convolution library compiles and keeps a kernel for each.
-    padding = delay + 1 + -(windows.shape[1] + delay + 1) % (8 * shape.windows)
+    padding = delay + 1 + -(windows.shape[1] + delay + 1) % (8 * WINDOWS_A_STEP)
     with fast_arithmetic(windows.device):
-        logits, _ = model(torch.nn.functional.pad(windows, (0, 0, 0, padding)), model.initial_state(len(pieces)))
+        logits = model(torch.nn.functional.pad(windows, (0, 0, 0, padding))).phones
     by_slot = logits[..., :UNITS].float().log_softmax(2).numpy()
-    return by_slot.repeat(2 * shape.windows // shape.slots, 1)[:, delay:]
+    return by_slot.repeat(2 * WINDOWS_A_STEP // shape.slots, 1)[:, delay:]

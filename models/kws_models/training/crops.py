@@ -26,7 +26,7 @@ from kws_runtime.phones import PHONES, VOWELS
 STOPS = ("B", "CH", "D", "DH", "G", "JH", "K", "P", "T")
 STRETCH = np.array([1.0, *(1.2 if phone in VOWELS else 0.5 if phone in STOPS else 0.85 for phone in PHONES)])
 POWER = np.expm1(np.arange(256) * FEATURE_STEP).astype(np.float32)
-MOST_SILENCE = 40  # frames of a recording's own pause that a run keeps
+MOST_SILENCE = 22  # frames of a recording's own pause that a run keeps
 
 
 @dataclass(frozen=True)
@@ -89,8 +89,8 @@ def _fill(
         is_isolated = random.random() < isolated
         words_left = random.integers(1, 5) if is_isolated else random.integers(4, 30)
         slowing = random.uniform(-0.1, 0.6) if is_isolated else random.uniform(-0.22, 0.25)
-        view, gain = random.integers(0, view_count), np.exp(random.normal(0, 0.7))
-        lead = random.integers(0, 15)
+        view, gain = random.integers(0, view_count), np.exp(random.normal(0, 0.5))
+        lead = random.integers(0, 10)
         while lead and first and corpus[first - 1, PHONE] == SILENCE:
             first, lead = first - 1, lead - 1
 
@@ -117,7 +117,7 @@ def _fill(
 
         # The last frame dies away into the pause, as it would in a room.
         decay = np.exp(-random.uniform(0.25, 1.2))
-        for _ in range(min(random.integers(8, 45), len(sources) - at)):
+        for _ in range(min(random.integers(6, 36), len(sources) - at)):
             gain *= decay
             sources[at], views[at], gains[at] = frame, view, gain
             at += 1

@@ -1,0 +1,28 @@
+"""Freezing keyword tables into an open model, which leaves only samples and state as its inputs."""
+
+from collections.abc import Sequence
+
+import onnx
+from onnx import numpy_helper
+
+from kws_export.metadata import SIDE_GRAPHS, describe
+from kws_runtime.tables import Tables
+
+
+def freeze(
+    model: onnx.ModelProto, tables: Tables, keywords: Sequence[str], thresholds: Sequence[float]
+) -> onnx.ModelProto:
+    """A closed copy of `model`, with static shapes."""
+    closed = onnx.ModelProto()
+    closed.CopyFrom(model)
+    graph, constants, sizes = closed.graph, tables.inputs(), tables.sizes()
+    graph.initializer.extend(numpy_helper.from_array(table, name) for name, table in constants.items())
+    for values in (graph.input, graph.output):
+        for value in list(values):
+            if value.name in (*constants, "encoding"):
+                values.remove(value)
+            for dimension in value.type.tensor_type.shape.dim:
+                if dimension.dim_param:
+                    dimension.dim_value = sizes[dimension.dim_param]
+    describe(closed, keywords=list(keywords), thresholds=list(map(float, thresholds)), **dict.fromkeys(SIDE_GRAPHS))
+    return closed

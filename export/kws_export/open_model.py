@@ -1,0 +1,29 @@
+"""Exporting a network as an open model, the kind that takes typed keywords."""
+
+from pathlib import Path
+
+import onnx
+
+from kws_export.parity import FRAMES, check_parity
+from kws_export.tracing import trace
+from kws_export.tuning import tune
+from kws_models.network import Network
+from kws_runtime.files import replacing
+
+# RMS error in a frame's encoding, whose values have an RMS of 1, or in its scores.
+FLOAT_TOLERANCE, INT8_TOLERANCE = 5e-3, 0.35
+
+
+def open_model(network: Network, int8: bool = True, frames: int = FRAMES) -> onnx.ModelProto:
+    """The graph of `network`, once `frames` steps of it have matched PyTorch."""
+    plain = trace(network)
+    graphs = {"float": (plain, FLOAT_TOLERANCE)}
+    if int8:
+        graphs["int8"] = (tune(plain), INT8_TOLERANCE)
+    check_parity(network, graphs, frames)
+    return graphs["int8" if int8 else "float"][0]
+
+
+def save_model(model: onnx.ModelProto, path: Path) -> None:
+    with replacing(path) as scratch:
+        scratch.write_bytes(model.SerializeToString())

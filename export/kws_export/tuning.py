@@ -1,0 +1,66 @@
+"""Between the float graph, in standard operators, and the same graph tuned for onnxruntime."""
+
+import numpy as np
+import onnx
+from onnx import helper, numpy_helper
+
+ONNXRUNTIME_DOMAIN = "com.microsoft"
+INT8_PRODUCT = "DynamicQuantizeMatMul"
+# Under this many weights, quantising the input costs more than the narrower product saves.
+FEWEST_INT8_WEIGHTS = 8192
+# Seven bits: on x86 without VNNI, onnxruntime sums pairs of products in 16 bits, and eight would overflow.
+LARGEST_WEIGHT = 63
+
+
+def tune(model: onnx.ModelProto) -> onnx.ModelProto:
+    """A copy with int8 weights for the large products, and the faster of two equal gathers."""
+    tuned, constants = _opened(model)
+    for node in tuned.graph.node:
+        if node.op_type == "Gather" and _is_vector(constants, node.input[1]):
+            node.op_type = "GatherElements"
+        # Learned weights are stored transposed; the mel filters, whose input spans too wide a range, are not.
+        is_learned = node.op_type == "Gemm" and any(item.name == "transB" and item.i for item in node.attribute)
+        if is_learned and (name := node.input[1]) in constants and constants[name].size >= FEWEST_INT8_WEIGHTS:
+            scale = np.maximum(np.abs(constants[name]).max(1), 1e-12) / np.float32(LARGEST_WEIGHT)
+            constants[f"{name}.int8"] = np.round(constants[name].T / scale).astype(np.int8)
+            constants[f"{name}.scale"] = scale
+            inputs = [node.input[0], f"{name}.int8", f"{name}.scale", "", *node.input[2:]]
+            node.CopyFrom(helper.make_node(INT8_PRODUCT, inputs, node.output, node.name, domain=ONNXRUNTIME_DOMAIN))
+    return _closed(tuned, constants)
+
+
+def untune(model: onnx.ModelProto) -> onnx.ModelProto:
+    """A copy in float and standard operators. Its weights keep the rounding that tuning gave them."""
+    plain, constants = _opened(model)
+    for node in plain.graph.node:
+        if node.op_type == "GatherElements" and _is_vector(constants, node.input[1]):
+            node.op_type = "Gather"
+        if node.op_type == INT8_PRODUCT:
+            name = node.input[1].removesuffix(".int8")
+            constants[name] = (constants[node.input[1]] * constants[node.input[2]]).T
+            inputs = [node.input[0], name, *node.input[4:]]
+            node.CopyFrom(helper.make_node("Gemm", inputs, node.output, node.name, transB=1))
+    return _closed(plain, constants)
+
+
+def _is_vector(constants: dict[str, np.ndarray], name: str) -> bool:
+    return name in constants and constants[name].ndim == 1
+
+
+def _opened(model: onnx.ModelProto) -> tuple[onnx.ModelProto, dict[str, np.ndarray]]:
+    copy = onnx.ModelProto()
+    copy.CopyFrom(model)
+    return copy, {tensor.name: numpy_helper.to_array(tensor) for tensor in model.graph.initializer}
+
+
+def _closed(model: onnx.ModelProto, constants: dict[str, np.ndarray]) -> onnx.ModelProto:
+    """`model` with just the constants and operator sets that its nodes use."""
+    used = {name for node in model.graph.node for name in node.input}
+    del model.graph.initializer[:]
+    model.graph.initializer.extend(numpy_helper.from_array(constants[name], name) for name in constants if name in used)
+    opsets = [helper.make_opsetid("", next(opset.version for opset in model.opset_import if not opset.domain))]
+    if any(node.domain for node in model.graph.node):
+        opsets.append(helper.make_opsetid(ONNXRUNTIME_DOMAIN, 1))
+    del model.opset_import[:]
+    model.opset_import.extend(opsets)
+    return model

@@ -1,0 +1,64 @@
+"""The keyword recurrence: the cheapest path through each pronunciation's chain of states.
+
+A chain has a state for each phone, and one before and after. At each step a path either enters the next state or
+stays in its own, at a cost from 0 to 1 that the state's weights read from the acoustic model's embedding.
+"""
+
+import torch
+from torch import Tensor, nn
+
+from kws_runtime.spelling import SYMBOLS
+
+SYMBOL_WIDTH = 32
+# Every step costs at least this, so that no path can wait for the rest of a phrase for ever.
+TOLL = 0.004
+
+
+def cost_logits(embeddings: Tensor, weights: Tensor) -> Tensor:
+    """(steps, width) embeddings and (width + 1, 2 × states) weights, the last row a bias, to (steps, 2 × states).
+
+    The first half is for entering each state and the second for staying in it. Dimensions before these are a batch.
+    """
+    return torch.cat([embeddings, embeddings.new_ones(*embeddings.shape[:-1], 1)], -1) @ weights
+
+
+def chain_values(logits: Tensor, sources: Tensor, starts: Tensor, values: Tensor) -> list[Tensor]:
+    """What the best path into each state has left, after each step. The tables are those of `kws_runtime.tables`.
+
+    `values` is from the last call. Zeros are paths with nothing left, so a cold start cannot fire.
+    """
+    costs = (logits.float().sigmoid() + TOLL).view(*logits.shape[:-2], -1).chunk(2 * logits.shape[-2], -1)
+    history = []
+    for entering, staying in zip(costs[::2], costs[1::2], strict=True):
+        values = torch.maximum(torch.cat([values, starts], -1).gather(-1, sources) - entering, values - staying)
+        history.append(values)
+    return history
+
+
+class Speller(nn.Module):
+    """Turns spelt-out chains into their states' weights. It runs once for a keyword, never on audio."""
+
+    def __init__(self, hidden: int, width: int) -> None:
+        super().__init__()
+        self.symbols = nn.Embedding(SYMBOLS, SYMBOL_WIDTH)
+        self.context = nn.Sequential(
+            nn.Linear(3 * SYMBOL_WIDTH, hidden), nn.ReLU(), nn.Linear(hidden, hidden), nn.ReLU()
+        )
+        self.weights = nn.Linear(hidden, 2 * (width + 1))
+        # Each state's share of the cost that a phrase may run up: against near misses, and against false alarms.
+        self.allowances = nn.Linear(hidden, 2)
+        with torch.no_grad():
+            self.symbols.weight *= 0.6
+            self.allowances.weight *= 0.1
+            self.allowances.bias.fill_(0.1)
+
+    def describe(self, spelling: Tensor) -> Tensor:
+        """(states, 3) symbols to (states, hidden): each state among its two neighbours."""
+        own = self.symbols(spelling).sum(-2)
+        return self.context(torch.cat([own.roll(1, -2), own, own.roll(-1, -2)], -1))
+
+    def forward(self, spelling: Tensor) -> tuple[Tensor, Tensor]:
+        """The weights for `cost_logits`, and (states, 2) allowances."""
+        described = self.describe(spelling)
+        weights = torch.cat(self.weights(described).chunk(2, -1), -2).transpose(-1, -2)
+        return weights, self.allowances(described).float()

@@ -1,0 +1,39 @@
+"""The whole graph for one stream: samples in, a score for each keyword out, and all state explicit."""
+
+import torch
+from torch import Tensor, nn
+
+from kws_models.acoustic import States
+from kws_models.frontend import HOP, LogMel
+from kws_models.network import Network
+from kws_models.scorer import chain_values, cost_logits
+from kws_models.shape import STEPS_A_FRAME, WINDOWS_A_STEP
+from kws_runtime.tables import START
+
+FRAME_LENGTH = HOP * WINDOWS_A_STEP * STEPS_A_FRAME  # samples: 80 ms
+
+
+class Stream(nn.Module):
+    """Takes any whole number of frames. Export traces it on one."""
+
+    def __init__(self, network: Network) -> None:
+        super().__init__()
+        self.front_end, self.network = LogMel(), network
+
+    def initial_state(self, states: int) -> States:
+        acoustic = self.network.acoustic.initial_state(1)
+        return {"overlap": self.front_end.initial_state(), **acoustic, "paths": torch.zeros(states)}
+
+    def forward(self, samples: Tensor, tables: dict[str, Tensor], state: States) -> tuple[Tensor, Tensor, States]:
+        """Each frame's scores end to end, each step's encoding, and the next state."""
+        features, overlap = self.front_end(samples, state["overlap"])
+        acoustic = {name: value for name, value in state.items() if name not in ("overlap", "paths")}
+        encoding, acoustic = self.network.acoustic(features[None], acoustic)
+        logits = cost_logits(self.network.embedding(encoding), tables["weights"])
+        paths = chain_values(logits, tables["sources"], tables["starts"], state["paths"])
+        scores = torch.cat([self._scores(after, tables["ends"]) for after in paths[STEPS_A_FRAME - 1 :: STEPS_A_FRAME]])
+        return scores, encoding, {"overlap": overlap, **acoustic, "paths": paths[-1]}
+
+    def _scores(self, paths: Tensor, ends: Tensor) -> Tensor:
+        best = nn.functional.embedding(ends, paths.view(-1, 1)).amax((1, 2))
+        return ((best - START) * self.network.slope).sigmoid()

@@ -1,0 +1,104 @@
+"""From keywords as users give them (phrases, pronunciations, files) to the graphs that listen for them."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from os import PathLike, fspath
+from pathlib import Path
+
+import numpy as np
+
+from kws_runtime.enrolment import Enrolment
+from kws_runtime.errors import KeywordError, ModelError
+from kws_runtime.model_file import Model, Session, load_model, open_session
+from kws_runtime.phones import VOWELS
+from kws_runtime.pronunciation import pronounce
+from kws_runtime.spelling import Spelling, spell
+from kws_runtime.tables import make_tables
+
+MOST_KEYWORDS, MOST_PHONES = 1000, 60
+RELIABLE_PHONES, RELIABLE_SYLLABLES = 6, 2
+# A typed keyword's score is calibrated so that this gives every phrase the same rate of false alarms.
+TYPED_THRESHOLD = 0.5
+MODEL_SUFFIXES, ENROLMENT_SUFFIX = (".onnx", ".ort"), ".kws"
+
+Keyword = str | PathLike[str]
+
+
+@dataclass(frozen=True)
+class Engine:
+    """One graph and the keywords that it scores. It holds no stream's state, so threads can share it."""
+
+    model: Model
+    session: Session
+    tables: dict[str, np.ndarray]  # the graph's constant inputs: none for a closed model
+    keywords: tuple[str, ...]
+    thresholds: tuple[float, ...]  # at the default sensitivity
+    advice: tuple[str, ...] = ()
+
+
+def load_keywords(keywords: Keyword | Iterable[Keyword], model: Keyword) -> tuple[list[Engine], tuple[str, ...]]:
+    """The engines, and the keywords' names in the order given. Typed and enrolled keywords share one engine."""
+    given = [keywords] if isinstance(keywords, str | PathLike) or not isinstance(keywords, Iterable) else list(keywords)
+    if not 0 < len(given) <= MOST_KEYWORDS:
+        raise KeywordError(f'Give from 1 to {MOST_KEYWORDS} keywords, such as "hey computer", not {len(given)}.')
+    if not all(isinstance(keyword, str | PathLike) for keyword in given):
+        raise KeywordError("Each keyword must be a phrase or the path of a file.")
+    engines, names, spelt = [], [], {}
+    for keyword in dict.fromkeys(given):
+        text, path = fspath(keyword), _as_file(keyword)
+        if path and path.suffix.lower() != ENROLMENT_SUFFIX:
+            engines.append(_closed_engine(load_model(path)))
+            names += engines[-1].keywords
+            continue
+        if path:
+            enrolment = Enrolment.load(path)
+            text, alternatives = enrolment.name, [(phones,) for phones in enrolment.pronunciations]
+        else:
+            alternatives = pronounce(text)
+        spelt[text] = list(dict.fromkeys(map(spell, alternatives)))
+        names.append(text)
+    if repeated := [name for index, name in enumerate(names) if name in names[:index]]:
+        raise KeywordError(f"Two keywords are both named {repeated[0]!r}. Leave one out.")
+    if spelt:
+        engines.append(open_engine(load_model(fspath(model)), spelt))
+    if len({(engine.model.sample_rate, engine.model.frame_length) for engine in engines}) > 1:
+        raise ModelError("These keywords' models have different frame lengths. Give each a detector of its own.")
+    return engines, tuple(names)
+
+
+def open_engine(model: Model, spelt: dict[str, list[Spelling]]) -> Engine:
+    if not model.is_open:
+        raise ModelError(f"{model.path} has its keywords built in. Give it as a keyword, not as the model.")
+    for name, chains in spelt.items():
+        if max(map(len, chains)) - 2 > MOST_PHONES:
+            raise KeywordError(f"{name!r} has over {MOST_PHONES} sounds. Use a phrase of a few words.")
+    tables = make_tables(model, list(spelt.values()))
+    advice = tuple(_ADVICE.format(name) for name, chains in spelt.items() if _is_short(chains))
+    session = open_session(model.graph, tables.sizes())
+    return Engine(model, session, tables.inputs(), tuple(spelt), (TYPED_THRESHOLD,) * len(spelt), advice)
+
+
+def _closed_engine(model: Model) -> Engine:
+    if model.is_open:
+        raise ModelError(f"{model.path} has no keywords in it. Give it as the model, with a phrase as the keyword.")
+    return Engine(model, model.session, {}, model.keywords, model.thresholds)
+
+
+def _as_file(keyword: Keyword) -> Path | None:
+    path = Path(keyword)
+    if isinstance(keyword, str) and path.suffix.lower() not in (*MODEL_SUFFIXES, ENROLMENT_SUFFIX):
+        return None
+    if not path.is_file():
+        raise ModelError(f"There is no keyword file {path}. Check the path.")
+    return path
+
+
+def _is_short(chains: Sequence[Spelling]) -> bool:
+    phones = [phone for phone, _, _ in chains[0][1:-1]]
+    return len(phones) < RELIABLE_PHONES or sum(phone <= len(VOWELS) for phone in phones) < RELIABLE_SYLLABLES
+
+
+_ADVICE = (
+    "{!r} is short, so ordinary speech often sounds like it. Its threshold is strict, and it will be missed more "
+    'often. Three syllables or more work best: try putting "hey" or "okay" before it.'
+)
