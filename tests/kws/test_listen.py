@@ -1,0 +1,162 @@
+"""`kws listen` and `kws devices` against a real PulseAudio server."""
+
+import contextlib
+import json
+import os
+import pty
+import re
+import signal
+import threading
+from pathlib import Path
+
+import pytest
+
+import kws
+from support.commands import Running, run_kws
+from support.pulse import VirtualMicrophone, wait_until
+from support.speech import say
+
+PHRASE = say("hey computer", pause=0.6)
+
+
+@pytest.fixture
+def server(request):
+    with VirtualMicrophone(*getattr(request, "param", ())) as server:
+        yield server
+
+
+@contextlib.contextmanager
+def listening(server, *arguments, **options):
+    with Running("listen", *arguments, env=server.env, cwd=server.home, **options) as command:
+        wait_until(lambda: server.recorders() or command.process.poll() is not None)
+        yield command
+
+
+def test_speech_is_reported_in_plain_lines_and_nothing_is_stored(server):
+    with listening(server, "hey computer", "smart mirror") as command:
+        server.play(say("hey computer", "sentence", "smart mirror", pause=0.6))
+        wait_until(lambda: len(command.out) >= 2)
+        assert command.stop() == 0
+    assert [re.fullmatch(r"\d+\.\d\d\t(.*)\t[01]\.\d\d", line)[1] for line in command.out] == [
+        "hey computer",
+        "smart mirror",
+    ]
+    assert not any("\x1b" in line or "ALSA" in line for line in command.err)
+    assert not list(server.home.rglob("*.wav"))
+    assert wait_until(lambda: server.recorders() == 0)
+
+
+def test_it_detects_again_after_the_sound_server_is_killed_and_restarted(server):
+    with listening(server, "hey computer", "--json") as command:
+        server.play(PHRASE)
+        wait_until(lambda: command.out)
+        server.kill()
+        command.wait_for_notice("Lost the microphone")
+        server.start()
+        command.wait_for_notice("The microphone is back")
+        server.play(PHRASE)
+        wait_until(lambda: len(command.out) >= 2)
+        assert command.stop(signal.SIGTERM) == 0
+    first, second = map(json.loads, command.out)
+    assert first["keyword"] == second["keyword"] == "hey computer"
+    assert second["time"] > first["time"] + 1
+
+
+@pytest.mark.parametrize("server", [(44100, 6)], indirect=True)
+def test_once_with_an_awkward_array_runs_the_command_and_saves_a_clip(server):
+    keyword = "hey computer; $()"
+    shell = 'sleep 1.5; printf %s "$KWS_KEYWORD" > heard; echo done'
+    with listening(server, keyword, "--once", "--json", "--exec", shell, "--save-clips", "clips") as command:
+        server.play(PHRASE[:, None] * [0, 1, -1, 1, -1, 0])
+        assert command.wait() == 0
+    assert [json.loads(line)["keyword"] for line in command.out] == [keyword]
+    assert (server.home / "heard").read_text() == keyword
+    (clip,) = (server.home / "clips").iterdir()
+    (detection,) = kws.Detector("hey computer").process(samples := kws.read_audio(clip))
+    assert len(samples) / 16000 - detection.time == pytest.approx(1, abs=0.2)
+
+
+def test_a_slow_command_does_not_hold_up_listening(server):
+    shell = "timeout 60 sh -c 'until [ -e go ]; do sleep 0.2; done'; exit 3"
+    with listening(server, "hey computer", "--exec", shell) as command:
+        server.play(say("hey computer", "hey computer", pause=0.6))
+        wait_until(lambda: len(command.out) == 2)
+        (server.home / "go").touch()
+        wait_until(lambda: sum("failed with status 3" in line for line in command.err) == 2)
+        assert command.stop() == 0
+
+
+def test_a_muted_microphone_is_pointed_out_and_once_does_not_succeed_in_silence(server):
+    server.pactl("set-source-mute", "mic.monitor", "1")
+    with listening(server, "hey computer", "--once") as command:
+        server.play(PHRASE)
+        command.wait_for_notice("not muted")
+        assert command.stop() == 130
+    assert command.out == []
+
+
+def test_a_closed_pipe_ends_it_without_waiting_for_a_detection(server):
+    reader, writer = os.pipe()
+    with listening(server, "hey computer", stdout=writer) as command:
+        os.close(writer)
+        os.close(reader)
+        assert command.wait() == 0
+
+
+@pytest.mark.parametrize("trouble", ["freeze", "kill"])
+def test_it_can_be_stopped_while_the_server_is_in_trouble(server, trouble):
+    with listening(server, "hey computer") as command:
+        command.wait_for_notice("Listening")
+        getattr(server, trouble)()
+        assert command.stop(signal.SIGTERM) == 0
+
+
+def test_recording_stops_when_the_command_is_killed(server):
+    with listening(server, "hey computer") as command:
+        command.stop(signal.SIGKILL)
+    assert wait_until(lambda: server.recorders() == 0)
+
+
+def test_a_terminal_shows_a_meter(server):
+    screen, terminal = pty.openpty()
+    shown = bytearray()
+
+    def watch():
+        with contextlib.suppress(OSError):
+            while data := os.read(screen, 4096):
+                shown.extend(data)
+
+    threading.Thread(target=watch, daemon=True).start()
+    server.env["TERM"] = "xterm"
+    with listening(server, "hey computer", stdout=terminal, stderr=terminal) as command:
+        os.close(terminal)
+        server.play(PHRASE)
+        wait_until(lambda: re.search(rb"\r\x1b\[K[\d.]+\they computer\t", shown))
+        assert command.stop() == 0
+    levels = [int(level) for level in re.findall(rb"level \[[#.]+\] +(-?\d+) dB  score \[[#.|]+\]", shown)]
+    assert min(levels) < -55 and max(levels) > -15
+
+
+def test_devices_are_listed(server):
+    assert re.search(r"\d+ +any +\d+ +default .*the default", run_kws("devices", env=server.env).stdout)
+    devices = map(json.loads, run_kws("devices", "--json", env=server.env).stdout.splitlines())
+    assert [device["name"] for device in devices if device["is_default"]] == ["default"]
+
+
+@pytest.mark.parametrize("arguments", [["devices"], ["listen", "hey computer"]])
+def test_no_microphone_is_one_clear_message(arguments):
+    if Path("/dev/snd").exists():
+        pytest.skip("this machine has sound hardware, which PortAudio always finds")
+    with VirtualMicrophone() as server:
+        server.kill()
+        result = run_kws(*arguments, env=server.env)
+    assert result.returncode == 1
+    assert re.fullmatch(r"Error: No microphone was found\..*kws devices\n", result.stderr)
+
+
+@pytest.mark.parametrize("arguments", [["devices"], ["listen", "hey computer"]])
+def test_no_portaudio_is_one_clear_message(arguments, tmp_path):
+    (tmp_path / "sitecustomize.py").write_text("import ctypes.util\nctypes.util.find_library = lambda name: None\n")
+    result = run_kws(*arguments, env=os.environ | {"PYTHONPATH": str(tmp_path)})
+    assert result.returncode == 1
+    assert re.fullmatch(r"Error: .*apt install libportaudio2\n", result.stderr)
