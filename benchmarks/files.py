@@ -104,7 +104,7 @@ def main() -> None:
     quick = parser.parse_args().quick
     with tempfile.TemporaryDirectory() as name:
         report_speed(Path(name), seconds=600 if quick else 1800, repeats=2 if quick else 5)
-        report_cores(Path(name), count=10 if quick else 60, seconds=60 if quick else 300)
+        report_cores(Path(name), count=10 if quick else 60, seconds=300)
         report_memory(Path(name), seconds=600 if quick else 36000)
 
 

@@ -9,19 +9,19 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from kws_runtime.detector import Detector
-
 from kws.lines import format_label, printable
 from kws.options import warn
 from kws_runtime.audio.channels import Samples
 from kws_runtime.audio.conversion import RawFormat
 from kws_runtime.audio.files import stream_audio
+from kws_runtime.detector import Detector
 from kws_runtime.errors import AudioError, KwsError
 from kws_runtime.files import replacing
 from kws_runtime.trigger import Detection
 
 STDIN = "-"
-BYTES_PER_WORKER = 2_000_000  # less is scanned in about the time that a process takes to start
+SECONDS_PER_WORKER = 500  # less audio is scanned in about the time that a process takes to start
+WAV_BYTES_PER_SECOND, COMPRESSED_BYTES_PER_SECOND = 32_000, 4_000
 FILES_PER_TASK = 16
 
 Finding = Detection | KwsError
@@ -94,9 +94,14 @@ def count_workers(scans: Sequence[Scan], jobs: int | None) -> int:
         return 1
     if jobs is None:
         cores = len(os.sched_getaffinity(0)) if sys.platform == "linux" else os.cpu_count() or 1
-        size = sum(path.stat().st_size for path in paths if path.is_file())
-        jobs = cores if scans[0].plot else min(cores, size // BYTES_PER_WORKER)
+        seconds = sum(_rough_seconds(path) for path in paths if path.is_file())
+        jobs = cores if scans[0].plot else min(cores, seconds // SECONDS_PER_WORKER)
     return max(1, min(jobs, len(scans)))
+
+
+def _rough_seconds(path: Path) -> int:
+    rate = WAV_BYTES_PER_SECOND if path.suffix.lower() == ".wav" else COMPRESSED_BYTES_PER_SECOND
+    return 1 + path.stat().st_size // rate
 
 
 def scan_in_parallel(

@@ -12,6 +12,7 @@ from click.testing import CliRunner
 import kws
 from kws.cli import main
 from kws.options import build_detector
+from kws.scanning import Scan, count_workers
 from kws.timeline import MAX_COLUMNS, Columns
 from support.commands import KWS, Running, run_kws
 from support.pulse import wait_until
@@ -144,6 +145,14 @@ def test_workers_give_the_same_output_in_the_same_order():
     alone, together = detect("many", "-j", 1, "-s", 0.6), detect("many", "-j", 2, "-s", 0.6)
     assert files(alone) == ["many/0.wav", "many/1.wav", "many/3.wav", "many/4.wav"]
     assert (together.stdout, together.stderr, together.exit_code) == (alone.stdout, alone.stderr, 1)
+
+
+def test_workers_start_only_when_there_is_enough_to_do(monkeypatch):
+    monkeypatch.setattr(os, "sched_getaffinity", lambda _: {0, 1}, raising=False)
+    monkeypatch.setattr(os, "cpu_count", lambda: 2)
+    assert count_workers([Scan("clean.wav")] * 3, None) == 1
+    assert count_workers([Scan("clean.wav")] * 300, None) == 2
+    assert count_workers([Scan("clean.wav"), Scan("-")], 2) == 1
 
 
 def test_labels_and_plot(expected):

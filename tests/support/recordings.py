@@ -57,7 +57,7 @@ def _with_gains(*gains):
 
 # Each takes a folder and 16 kHz samples, and returns a file that sounds the same.
 FORMS = {
-    **{f"wav {bits}-bit": _by_sox("a.wav", f"-b {bits} -D") for bits in (8, 16, 24, 32)},
+    **{f"wav {bits}-bit": _by_sox("a.wav", f"-b {bits}") for bits in (8, 16, 24, 32)},
     **{f"wav {bits}-bit float": _by_sox("a.wav", f"-e float -b {bits}") for bits in (32, 64)},
     **{f"wav {law}": _by_sox("a.wav", f"-e {law} -r 8000") for law in ("mu-law", "a-law")},
     **{f"wav {rate} Hz": _by_sox("a.wav", f"-b 16 -r {rate}") for rate in (8000, 11025, 22050, 44100, 48000, 96000)},

@@ -71,7 +71,7 @@ def _declared_seconds(container: av.container.InputContainer, stream: av.AudioSt
     seconds = float(stream.duration * stream.time_base)
     if container.format.name == "mp3":
         # The encoder's tag gives both a start time and a length, which FFmpeg ignores if the file has grown.
-        is_from_size = math.isclose(seconds * (stream.bit_rate or 0) / 8, container.size, rel_tol=0.02)
+        is_from_size = math.isclose(seconds * (stream.bit_rate or 0) / 8, container.size or 0, rel_tol=0.02)
         return seconds if stream.start_time and not is_from_size else 0.0
     return seconds
 

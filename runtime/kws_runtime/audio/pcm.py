@@ -6,7 +6,7 @@ FFmpeg's own WAV reader holds back the first seconds of a live pipe and does not
 import io
 import struct
 from collections.abc import Iterator
-from typing import NamedTuple
+from typing import NamedTuple, cast
 
 import av
 
@@ -58,7 +58,7 @@ def sample_bytes(codec: str) -> int:
 
 def decode_pcm(source: Source, pcm: Pcm) -> Iterator[av.AudioFrame]:
     """Frames of a second at most. Raises EOFError after the last if the header promised more."""
-    codec = av.AudioCodecContext.create(pcm.codec, "r")
+    codec = cast(av.AudioCodecContext, av.CodecContext.create(pcm.codec, "r"))
     codec.sample_rate, codec.layout = pcm.sample_rate, f"{pcm.channels} channels"
     width = pcm.channels * pcm.sample_bytes
     rest = b""
