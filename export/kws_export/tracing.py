@@ -39,7 +39,7 @@ def trace(network: Network) -> onnx.ModelProto:
         )
     stream, states = Stream(network).eval(), 11
     state = stream.initial_state(states)
-    tables = (torch.zeros(shape.embedding + 1, 2 * states), torch.arange(states), torch.zeros(3), torch.ones(3, 2).long())
+    tables = (torch.zeros(shape.embedding, 2 * states), torch.arange(states), torch.zeros(3), torch.ones(3, 2).long())
 
     def step(samples: Tensor, *rest: Tensor) -> tuple[Tensor, ...]:
         given = dict(zip([*TABLES, *state], rest, strict=True))

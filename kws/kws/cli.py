@@ -11,7 +11,9 @@ from kws_runtime.errors import KwsError
 
 EXTRA_FOR_MODULE = {
     "emx_onnx_cgen": "export",
+    "filelock": "train",
     "librosa": "train",
+    "numba": "train",
     "matplotlib": "plot",
     "onnx": "export",
     "platformdirs": "train",

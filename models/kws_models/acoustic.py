@@ -27,7 +27,7 @@ class CausalConvolution(nn.Conv2d):
 
 
 class FeedForward(nn.Module):
-    """Depth with no recurrence, so both steps of a frame go through it in one product."""
+    """Depth with no recurrence, so all steps of a frame go through it in one product."""
 
     def __init__(self, hidden: int, width: int) -> None:
         super().__init__()

@@ -7,25 +7,19 @@ stays in its own, at a cost from 0 to 1 that the state's weights read from the a
 import torch
 from torch import Tensor, nn
 
-from kws_runtime.spelling import SYMBOLS
+from kws_runtime.spelling import BEFORE, SYMBOLS
 
 SYMBOL_WIDTH = 32
 # Every step costs at least this, so that no path can wait for the rest of a phrase for ever.
 TOLL = 0.004
 
 
-def cost_logits(embeddings: Tensor, weights: Tensor) -> Tensor:
-    """(steps, width) embeddings and (width + 1, 2 × states) weights, the last row a bias, to (steps, 2 × states).
-
-    The first half is for entering each state and the second for staying in it. Dimensions before these are a batch.
-    """
-    return torch.cat([embeddings, embeddings.new_ones(*embeddings.shape[:-1], 1)], -1) @ weights
-
-
 def chain_values(logits: Tensor, sources: Tensor, starts: Tensor, values: Tensor) -> list[Tensor]:
     """What the best path into each state has left, after each step. The tables are those of `kws_runtime.tables`.
 
+    `logits` is embeddings times weights: (steps, 2 × states), for entering each state and then for staying in it.
     `values` is from the last call. Zeros are paths with nothing left, so a cold start cannot fire.
+    Dimensions before these are a batch.
     """
     costs = (logits.float().sigmoid() + TOLL).view(*logits.shape[:-2], -1).chunk(2 * logits.shape[-2], -1)
     history = []
@@ -38,15 +32,18 @@ def chain_values(logits: Tensor, sources: Tensor, starts: Tensor, values: Tensor
 class Speller(nn.Module):
     """Turns spelt-out chains into their states' weights. It runs once for a keyword, never on audio."""
 
+    offsets: Tensor
+
     def __init__(self, hidden: int, width: int) -> None:
         super().__init__()
         self.symbols = nn.Embedding(SYMBOLS, SYMBOL_WIDTH)
         self.context = nn.Sequential(
             nn.Linear(3 * SYMBOL_WIDTH, hidden), nn.ReLU(), nn.Linear(hidden, hidden), nn.ReLU()
         )
-        self.weights = nn.Linear(hidden, 2 * (width + 1))
+        self.weights = nn.Linear(hidden, 2 * width)
         # Each state's share of the cost that a phrase may run up: against near misses, and against false alarms.
         self.allowances = nn.Linear(hidden, 2)
+        self.register_buffer("offsets", torch.zeros(2))  # added once a chain; calibration sets them
         with torch.no_grad():
             self.symbols.weight *= 0.6
             self.allowances.weight *= 0.1
@@ -58,7 +55,7 @@ class Speller(nn.Module):
         return self.context(torch.cat([own.roll(1, -2), own, own.roll(-1, -2)], -1))
 
     def forward(self, spelling: Tensor) -> tuple[Tensor, Tensor]:
-        """The weights for `cost_logits`, and (states, 2) allowances."""
+        """The (width, 2 × states) weights that read costs from an embedding, and (states, 2) allowances."""
         described = self.describe(spelling)
         weights = torch.cat(self.weights(described).chunk(2, -1), -2).transpose(-1, -2)
-        return weights, self.allowances(described).float()
+        return weights, self.allowances(described).float() + self.offsets * (spelling[..., :1] == BEFORE)

@@ -8,8 +8,8 @@ from kws_models.frontend import MELS
 from kws_runtime.errors import ModelError
 
 WINDOWS_A_STEP = 2  # so the cells step every 40 ms
-# A call of the exported graph takes two steps, since much of a call's cost is the same for one as for two.
-STEPS_A_FRAME = 2
+# A call of the exported graph takes three steps, since most of a call's cost is the same for one as for three.
+STEPS_A_FRAME = 3
 MOST_UNITS, MOST_LAYERS = 2048, 12
 
 

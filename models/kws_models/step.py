@@ -6,11 +6,11 @@ from torch import Tensor, nn
 from kws_models.acoustic import States
 from kws_models.frontend import HOP, LogMel
 from kws_models.network import Network
-from kws_models.scorer import chain_values, cost_logits
+from kws_models.scorer import chain_values
 from kws_models.shape import STEPS_A_FRAME, WINDOWS_A_STEP
 from kws_runtime.tables import START
 
-FRAME_LENGTH = HOP * WINDOWS_A_STEP * STEPS_A_FRAME  # samples: 80 ms
+FRAME_LENGTH = HOP * WINDOWS_A_STEP * STEPS_A_FRAME  # samples: 120 ms
 
 
 class Stream(nn.Module):
@@ -29,7 +29,7 @@ class Stream(nn.Module):
         features, overlap = self.front_end(samples, state["overlap"])
         acoustic = {name: value for name, value in state.items() if name not in ("overlap", "paths")}
         encoding, acoustic = self.network.acoustic(features[None], acoustic)
-        logits = cost_logits(self.network.embedding(encoding), tables["weights"])
+        logits = self.network.embedding(encoding) @ tables["weights"]
         paths = chain_values(logits, tables["sources"], tables["starts"], state["paths"])
         scores = torch.cat([self._scores(after, tables["ends"]) for after in paths[STEPS_A_FRAME - 1 :: STEPS_A_FRAME]])
         return scores, encoding, {"overlap": overlap, **acoustic, "paths": paths[-1]}

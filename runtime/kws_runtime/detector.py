@@ -16,7 +16,7 @@ from kws_runtime.trigger import Detection, Trigger
 
 DEFAULT_SENSITIVITY = 0.5
 LOWEST_RATE, HIGHEST_RATE = 8000, 384_000
-FLUSH_SECONDS = 0.64  # silence enough for the model to finish a phrase and the trigger to fire
+FLUSH_SECONDS = 0.6  # silence enough for the model to finish a phrase and the trigger to fire
 INT16_STEP = np.array(1 / 32768, np.float32)
 
 
@@ -27,6 +27,18 @@ class Detector:
     or `kws export`. `sensitivity`, from 0 to 1, is one number or one for each keyword's name. `model` scores the
     typed and enrolled keywords: "default", "tiny" or a path.
     """
+
+    sample_rate: int
+    frame_length: int  # samples a frame, at `sample_rate`
+    frame_seconds: float
+    steppers: list[Stepper]
+    _model_rate: int
+    _resampler: soxr.ResampleStream | None
+    _frame: np.ndarray
+    _scores: np.ndarray
+    _score_view: memoryview
+    _filled: int
+    _frames: int
 
     def __init__(
         self,

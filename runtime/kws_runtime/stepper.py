@@ -5,7 +5,6 @@ from functools import partial
 from itertools import cycle
 
 import numpy as np
-import onnxruntime
 
 from kws_runtime.model_file import Session
 
@@ -33,7 +32,8 @@ class Stepper:
                 binding.bind_input(name, "cpu", 0, array.dtype, array.shape, array.ctypes.data)
             for name, array in (self.outputs | {f"next_{name}": array for name, array in following.items()}).items():
                 binding.bind_output(name, "cpu", 0, array.dtype, array.shape, array.ctypes.data)
-            calls.append(partial(session.run_with_iobinding, binding, onnxruntime.RunOptions()))
+            # Passing RunOptions here would cost half as much again as the graph itself.
+            calls.append(partial(session.run_with_iobinding, binding))
         self.steps: cycle[Callable[[], None]] = cycle(calls)
 
     @property

@@ -16,7 +16,7 @@ START = 64.0
 class Tables:
     """Every pronunciation is a chain of states, and the chains lie end to end."""
 
-    weights: np.ndarray  # (width + 1, 2 × states)
+    weights: np.ndarray  # (width, 2 × states)
     sources: np.ndarray  # (states): the state before, or for a chain's first, `states` + the chain's number
     starts: np.ndarray  # (chains): START + the cost that the chain may run up and still score a half
     ends: np.ndarray  # (keywords, variants): each chain's last state; a keyword with fewer repeats them

@@ -7,10 +7,10 @@ from typing import NamedTuple
 import numpy as np
 
 # A peak fires once nothing has beaten it for this long, which lets "lights off" overtake "lights on".
-PATIENCE_SECONDS = 0.16
+PATIENCE_SECONDS = 0.12
 # After an event its keyword rests, and so for a moment do the others, which heard the same words.
 REST_SECONDS = 1.0
-OTHERS_REST_SECONDS = 0.4
+OTHERS_REST_SECONDS = 0.36
 
 
 class Detection(NamedTuple):

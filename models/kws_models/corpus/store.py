@@ -77,6 +77,10 @@ class Shelf:
         self.recordings += [recording for recording, _ in batch]
         self.frames += sum(recording.frames for recording, _ in batch)
 
+    @property
+    def hours(self) -> float:
+        return self.frames / FRAMES_A_SECOND / 3600
+
     def features(self) -> np.ndarray:
         return _mapped(self._features, (self.frames, self.views, MELS))
 
@@ -117,6 +121,9 @@ class Corpus:
     def aligned_recordings(self) -> int:
         frames = self._alignment.stat().st_size // 4 if self._alignment.exists() else 0
         return int(np.searchsorted(self.speech.edges(), frames, "right")) - 1
+
+    def forget_alignment(self) -> None:
+        self._alignment.unlink(missing_ok=True)
 
     def write_alignment(self, first_frame: int, rows: np.ndarray) -> None:
         """Replace the alignment from `first_frame` on."""

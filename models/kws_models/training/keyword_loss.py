@@ -7,7 +7,7 @@ from torch.nn import functional
 
 from kws_models.corpus.store import PHONE
 from kws_models.network import TRAINING_SLOPE, Network
-from kws_models.scorer import chain_values, cost_logits
+from kws_models.scorer import chain_values
 from kws_models.shape import STEPS_A_FRAME
 from kws_models.training.trials import CHAINS, STATES, Trials
 from kws_runtime.spelling import AFTER, BEFORE
@@ -15,7 +15,7 @@ from kws_runtime.tables import START
 
 # In the corpus's frames of 10 ms, after a phrase's end and the model's delay: a phrase has to score by the first,
 # and its score has to have fallen by the second.
-LATEST_PEAK, FALLEN = 10, 34
+LATEST_PEAK, FALLEN = 12, 36
 # One phone's difference is often only an accent, or the aligner's choice.
 ONE_EDIT_WEIGHT = 0.3
 # A phrase that costs more than this to miss is most likely mislabelled or drowned.
@@ -26,7 +26,7 @@ def trial_margins(network: Network, embeddings: Tensor, trials: Trials) -> tuple
     """The near-miss allowance that each chain has left, as (batch, CHAINS, graph frames); and the cost logits."""
     spelling, chain, last_state = _tensors(embeddings, trials.spelling, trials.chain, trials.last_state)
     weights, allowances = network.speller(spelling)
-    logits = cost_logits(embeddings, weights)
+    logits = embeddings @ weights
     before = (torch.arange(STATES, device=spelling.device) - 1).clamp(min=0)
     cold = torch.zeros_like(allowances[..., 0])
     values = chain_values(logits, torch.where(spelling[..., 0] == BEFORE, STATES, before), cold[:, :1] + START, cold)

@@ -38,7 +38,7 @@ class Training:
     # The chance that a crop starts cold and not from the last crop's state.
     state_reset: float = 0.1
     # The weight of the keyword loss. 0 trains phones only, as for an aligner.
-    keywords: float = 1.0
+    keywords: float = 0.3
     # Steps for which the scorer is shown where each phone is; without them it never finds its paths.
     guided_steps: int = 400
     # A checkpoint whose phone posteriors the model learns from too, or "aligner" for the bundled one.

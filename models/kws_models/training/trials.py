@@ -11,7 +11,16 @@ import numpy as np
 
 from kws_models.corpus.store import PHONE, SILENCE, STARTS, STRESS, UNUSABLE, WORD_START
 from kws_runtime.phones import PHONES
-from kws_runtime.spelling import AFTER, ANY_PLACE, ANY_STRESS, BEFORE, INSIDE_WORD, STARTS_WORD, UNSTRESSED
+from kws_runtime.spelling import (
+    AFTER,
+    ANY_PLACE,
+    ANY_STRESS,
+    BEFORE,
+    INSIDE_WORD,
+    STARTS_WORD,
+    UNSTRESSED,
+    Spelling,
+)
 
 SAID, EDITED, STAND_INS, CHAINS = 3, 2, 4, 18  # for each crop
 STATES = 160
@@ -61,6 +70,25 @@ class TrialMaker:
             outputs = (array[row] for array in vars(trials).values())
             _fill(random, *spoken_phones(alignment), last_end, self.phones, self._places, self._edges, *outputs)
         return trials
+
+
+def sample_phrases(random: np.random.Generator, phones: np.ndarray, count: int) -> list[Spelling]:
+    """Runs of whole words from a table of spoken phones, from very short to long."""
+    places = zip(random.integers(len(phones), size=count), random.integers(1, MOST_PHONES - 1, count), strict=True)
+    runs = (phones[slice(*words_around(phones, start, length))] for start, length in places)
+    return [tuple(map(tuple, _spelt(random, run).tolist())) for run in runs]
+
+
+@numba.njit(cache=True)
+def _spelt(random: np.random.Generator, phrase: np.ndarray) -> np.ndarray:
+    """A chain as `kws_runtime.spelling` writes them. Some lack stress and word starts, as typed phones can."""
+    rows = np.empty((len(phrase) + 2, 3), np.int64)
+    rows[0, 0], rows[1:-1, 0], rows[-1, 0] = BEFORE, phrase[:, _PHONE], AFTER
+    rows[:, 1], rows[:, 2] = ANY_STRESS, ANY_PLACE
+    if random.random() < 0.9:
+        rows[1:-1, 1] = UNSTRESSED + phrase[:, _STRESS]
+        rows[1:-1, 2] = np.where(phrase[:, _STARTS_WORD], STARTS_WORD, INSIDE_WORD)
+    return rows
 
 
 @numba.njit(cache=True)
@@ -193,12 +221,7 @@ def _fill(
         fits = FEWEST_PHONES <= len(phrase) <= MOST_PHONES and at + len(phrase) + 2 <= STATES
         if not fits or not (is_said or distance):
             continue
-        spelling[at, 0] = BEFORE
-        rows = spelling[at + 1 : at + 1 + len(phrase)]
-        rows[:, 0] = phrase[:, _PHONE]
-        if random.random() < 0.9:
-            rows[:, 1] = UNSTRESSED + phrase[:, _STRESS]
-            rows[:, 2] = np.where(phrase[:, _STARTS_WORD], STARTS_WORD, INSIDE_WORD)
+        spelling[at : at + len(phrase) + 2] = _spelt(random, phrase)
         chains[at : at + len(phrase) + 2] = chain
         at += len(phrase) + 2
         last_state[chain], end_frame[chain], edits[chain] = at - 1, ends[end - 1] if is_said else -1, distance

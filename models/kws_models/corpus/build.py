@@ -1,0 +1,70 @@
+"""`kws corpus` from end to end."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from functools import partial
+from pathlib import Path
+
+from filelock import FileLock, Timeout
+
+from kws_models.checkpoint import load_network
+from kws_models.corpus import aligner, prepare
+from kws_models.corpus.downloads import DOWNLOADS, download
+from kws_models.corpus.layouts import read_source
+from kws_models.corpus.store import Corpus, Recording
+from kws_runtime.audio.files import find_audio
+from kws_runtime.errors import KwsError
+
+VIEWS = 4
+# PocketSphinx is slow, and a first aligner needs only a few hours.
+SPHINX_HOURS = 3
+
+
+@dataclass
+class Built:
+    corpus: Corpus
+    problems: list[str] = field(default_factory=list)  # one for each file that was left out
+    without_text: int = 0
+
+
+def build_corpus(
+    folder: Path,
+    sources: Sequence[str],
+    noise: Sequence[Path] = (),
+    aligner_name: str = "aligner",
+    realign: bool = False,
+    transcribe: bool = False,
+    views: int = VIEWS,
+    jobs: int = 1,
+) -> Built:
+    """Add to the corpus in `folder` whatever it lacks. A source is a folder, a manifest or a download's name."""
+    network = None if aligner_name == "sphinx" else load_network(aligner_name)
+    recordings = [recording for source in sources for recording in read_source(_local(source, folder))]
+    built = Built(Corpus.open_or_create(folder, views))
+    corpus = built.corpus
+    try:
+        lock = FileLock(folder / "lock").acquire(blocking=False)
+    except Timeout:
+        raise KwsError(f"Another `kws corpus` is writing to {folder}. Wait for it to finish.") from None
+    with lock:
+        if transcribe:
+            recordings = prepare.with_transcripts(corpus, recordings)
+        spoken = [recording for recording in recordings if recording.text]
+        built.without_text = len(recordings) - len(spoken)
+        built.problems += prepare.add_features(corpus.speech, spoken, jobs)
+        sounds = [Recording(str(path.resolve())) for path in find_audio(noise)]
+        built.problems += prepare.add_features(corpus.noise, sounds, jobs)
+        if realign:
+            corpus.forget_alignment()
+        if network:
+            prepare.add_alignments(corpus, partial(aligner.align, network))
+        else:
+            from kws_models.corpus import sphinx
+
+            every = max(round(corpus.speech.hours / SPHINX_HOURS), 1)
+            prepare.add_alignments(corpus, lambda batch, _: sphinx.align(batch, every))
+    return built
+
+
+def _local(source: str, folder: Path) -> Path:
+    return download(source, folder / "downloads") if source in DOWNLOADS and not Path(source).exists() else Path(source)
