@@ -1,0 +1,1 @@
+"""Measuring misses against false alarms on folders of recordings."""

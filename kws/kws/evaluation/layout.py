@@ -1,0 +1,99 @@
+"""Which recordings belong to which keyword and condition, from the names of their folders."""
+
+import os
+import re
+import unicodedata
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from kws_runtime.audio.files import find_audio
+from kws_runtime.errors import KwsError
+
+BACKGROUND = "background"
+
+Takes = dict[tuple[str, str], list[Path]]  # the recordings of each (keyword, condition), in playing order
+
+
+@dataclass(frozen=True)
+class Layout:
+    recordings: dict[Path, list[Path]]  # under each folder that was given
+    background: list[Path]
+
+    @classmethod
+    def find(cls, folders: Sequence[Path], background: Sequence[Path]) -> "Layout":
+        """`background` takes the place of the folders' own."""
+        own = [child for folder in folders for child in sorted(folder.iterdir()) if _is_background(child)]
+        own += filter(_is_background, folders)
+        played = _unique(find_audio(background or own))
+        if (background or own) and not played:
+            raise KwsError(f"{(background or own)[0]} holds no audio files.")
+        taken, recordings = {path.resolve() for path in (*played, *find_audio(own))}, {}
+        for folder in _unique(folder for folder in folders if folder not in own):
+            recordings[folder] = [path for path in find_audio([folder]) if path.resolve() not in taken]
+            if not recordings[folder]:
+                raise KwsError(f"{folder} holds no recordings of a phrase, apart from any background.")
+        if not recordings:
+            raise KwsError("Give a folder of recordings of a phrase, as well as the background.")
+        return cls(recordings, played)
+
+    def phrases(self) -> list[str]:
+        """The phrases that the folders are named for."""
+        phrases: dict[str, str] = {}
+        for folder, paths in self.recordings.items():
+            for path in paths:
+                if path.parent == folder:
+                    raise KwsError(f'Say what is spoken in {folder}, such as: -k "hey computer"')
+                phrases.setdefault(_key(path.parent.name), re.sub("[-_]+", " ", path.parent.name))
+        return list(phrases.values())
+
+    def takes(self, keywords: Sequence[str]) -> Takes:
+        """Each keyword has the folders named for it, and a folder's condition is the name of the one above."""
+        takes: Takes = {}
+        for folder, paths in self.recordings.items():
+            found = _named_takes(folder, paths, keywords) or _unnamed_take(folder, paths, keywords)
+            for take, recordings in found.items():
+                takes[take] = _unique([*takes.get(take, []), *recordings])
+        return takes
+
+
+def _named_takes(folder: Path, paths: list[Path], keywords: Sequence[str]) -> Takes:
+    named: dict[str, list[str]] = {}
+    for keyword in keywords:
+        named.setdefault(_key(keyword), []).append(keyword)
+    takes: Takes = {}
+    whole = _absolute(folder)
+    for path in paths:
+        names = [whole.parent.name, whole.name, *path.relative_to(folder).parts[:-1]]
+        if places := [place for place in range(1, len(names)) if _key(names[place]) in named]:
+            # Unnamed folders below the phrase's, such as one for each speaker, are played together.
+            for keyword in named[_key(names[places[-1]])]:
+                takes.setdefault((keyword, names[places[-1] - 1]), []).append(path)
+    return takes
+
+
+def _unnamed_take(folder: Path, paths: list[Path], keywords: Sequence[str]) -> Takes:
+    """One keyword has all of a plain folder, whatever its name. Several subfolders may be several phrases."""
+    parents = {path.parent for path in paths}
+    if len(keywords) > 1 or (len(parents) > 1 and folder not in parents):
+        raise KwsError(
+            f"No folder in {folder} is named for {' or '.join(map(repr, keywords[:5]))}. Name each phrase's folder "
+            "for its keyword, or give one keyword and the folders that hold its recordings."
+        )
+    return {(keywords[0], _absolute(folder).name): paths}
+
+
+def _key(name: str) -> str:
+    return "".join(filter(str.isalnum, unicodedata.normalize("NFC", name).casefold()))
+
+
+def _is_background(path: Path) -> bool:
+    return path.name.casefold() == BACKGROUND and path.is_dir()
+
+
+def _absolute(path: Path) -> Path:
+    return Path(os.path.abspath(path))  # noqa: PTH100 (a link keeps its own name)
+
+
+def _unique(paths: Iterable[Path]) -> list[Path]:
+    return list({_absolute(path): path for path in paths}.values())

@@ -1,0 +1,180 @@
+"""The measure itself: from scores to the report that `kws evaluate --json` prints."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from statistics import fmean, median
+from typing import Any
+
+import numpy as np
+
+from kws.evaluation.alarms import Alarms
+from kws.evaluation.intervals import count_interval, mean_rate_interval
+from kws.evaluation.layout import Takes
+from kws.evaluation.playing import Player, Take
+from kws_runtime.errors import AudioError
+
+FORMAT_VERSION = 1
+# A rate is typed rounded: 0.37 an hour in 5.40 hours is 1.998 false alarms, and means 2.
+ROUNDING = 0.02
+CURVE_MOST_AN_HOUR, CURVE_FEWEST, CURVE_POINTS = 10, 8, 14
+CLEAN = "clean"
+SHORTEST_TAIL_SECONDS = 0.3
+
+Report = dict[str, Any]
+
+
+@dataclass(frozen=True)
+class Scores:
+    takes: dict[str, dict[str, Take]]  # by keyword, then condition
+    alarms: dict[str, Alarms]
+    hours: float
+
+    @property
+    def conditions(self) -> list[str]:
+        return list(dict.fromkeys(condition for takes in self.takes.values() for condition in takes))
+
+    @property
+    def timed_takes(self) -> list[tuple[str, Take]]:
+        """Those in which a phrase's end can be trusted: noise, echo and other words all move it."""
+        names = self.conditions
+        timed = next((name for name in names if name.casefold() == CLEAN or len(names) == 1), None)
+        return [(keyword, takes[timed]) for keyword, takes in self.takes.items() if timed in takes]
+
+
+def allowed_false_alarms(rate: float, hours: float) -> int:
+    return math.floor(rate * hours + ROUNDING)
+
+
+def evaluate(player: Player, recordings: Takes, background: Sequence[Path], rate: float, gap: float) -> Report:
+    scores = _play(player, recordings, background, gap)
+    own = dict(zip(player.detector.keywords, map(float, player.detector.thresholds), strict=True))
+    points = {"at_sensitivity": own}
+    report: Report = {"format_version": FORMAT_VERSION, "background_hours": scores.hours, "at_rate": None, "curve": []}
+    if scores.hours:
+        allowed = allowed_false_alarms(rate, scores.hours)
+        allowances = _curve_allowances(allowed, scores.hours)
+        lowest = {keyword: scores.alarms[keyword].lowest_thresholds(allowances) for keyword in scores.takes}
+        for index, count in enumerate(allowances):
+            thresholds = {keyword: found[index] for keyword, found in lowest.items()}
+            report["curve"].append(_curve_point(scores, thresholds, count))
+            if count == allowed:
+                points["at_rate"] = thresholds
+        report |= {"target_false_alarms_per_hour": rate, "allowed_false_alarms": allowed}
+    report |= {name: _operating_point(scores, thresholds) for name, thresholds in points.items()}
+    return report | {"recordings": _recordings(scores, points), "problems": player.problems, "notes": _notes(scores)}
+
+
+def _play(player: Player, recordings: Takes, background: Sequence[Path], gap: float) -> Scores:
+    takes: dict[str, dict[str, Take]] = {}
+    for (keyword, condition), paths in recordings.items():
+        if (take := player.take(keyword, paths, gap)).recordings:
+            takes.setdefault(keyword, {})[condition] = take
+    if not takes:
+        raise AudioError(f"No recording can be read. {player.problems[0]}")
+    return Scores(takes, *player.background(background))
+
+
+def _curve_allowances(allowed: int, hours: float) -> list[int]:
+    most = max(CURVE_FEWEST, CURVE_MOST_AN_HOUR * hours)
+    return sorted({0, allowed, *map(round, np.geomspace(1, most, CURVE_POINTS).tolist())})
+
+
+def _curve_point(scores: Scores, thresholds: dict[str, float], allowed: int) -> Report:
+    keywords = {keyword: _misses_by_condition(takes, thresholds[keyword]) for keyword, takes in scores.takes.items()}
+    return {
+        "allowed_false_alarms": allowed,
+        "false_alarms_per_hour": allowed / scores.hours,
+        "conditions": _means(list(keywords.values()), scores.conditions),
+        "miss_rates": {
+            keyword: {condition: misses["miss_rate"] for condition, misses in found.items()}
+            for keyword, found in keywords.items()
+        },
+    }
+
+
+def _operating_point(scores: Scores, thresholds: dict[str, float]) -> Report:
+    delays = {keyword: _delays(take, thresholds[keyword]) for keyword, take in scores.timed_takes}
+    keywords: Report = {
+        keyword: {
+            "threshold": thresholds[keyword],
+            "conditions": _misses_by_condition(takes, thresholds[keyword]),
+            **_false_alarms(scores.alarms[keyword].count(thresholds[keyword]), scores.hours),
+            **_delay(delays.get(keyword, [])),
+        }
+        for keyword, takes in scores.takes.items()
+    }
+    return {
+        "conditions": _means([keyword["conditions"] for keyword in keywords.values()], scores.conditions),
+        **_false_alarms(sum(keyword["false_alarms"] for keyword in keywords.values()), scores.hours * len(keywords)),
+        **_delay([delay for found in delays.values() for delay in found]),
+        "keywords": keywords,
+    }
+
+
+def _misses_by_condition(takes: dict[str, Take], threshold: float) -> Report:
+    return {
+        condition: _misses([(int(np.isnan(take.first_events(threshold)).sum()), len(take.recordings))])
+        for condition, take in takes.items()
+    }
+
+
+def _means(keywords: list[Report], conditions: list[str]) -> Report:
+    return {
+        name: _misses([(found[name]["misses"], found[name]["recordings"]) for found in keywords if name in found])
+        for name in conditions
+    }
+
+
+def _misses(groups: list[tuple[int, int]]) -> Report:
+    """Each group of (misses, recordings) weighs the same."""
+    misses, sizes = zip(*groups, strict=True)
+    rate = fmean(missed / size for missed, size in groups)
+    interval = mean_rate_interval(rate, sizes)
+    return {"recordings": sum(sizes), "misses": sum(misses), "miss_rate": rate, "miss_rate_interval": interval}
+
+
+def _false_alarms(count: int, hours: float) -> Report:
+    return {
+        "false_alarms": count,
+        "false_alarms_per_hour": count / hours if hours else None,
+        "false_alarms_per_hour_interval": [bound / hours for bound in count_interval(count)] if hours else None,
+    }
+
+
+def _delays(take: Take, threshold: float) -> list[float]:
+    pairs = zip(take.recordings, take.first_events(threshold).tolist(), strict=True)
+    return [time - recording.speech_end for recording, time in pairs if recording.speech_end and not math.isnan(time)]
+
+
+def _delay(delays: list[float]) -> Report:
+    return {"median_delay_seconds": round(median(delays), 3) if delays else None, "delays_measured": len(delays)}
+
+
+def _recordings(scores: Scores, points: dict[str, dict[str, float]]) -> list[Report]:
+    rows = []
+    for keyword, takes in scores.takes.items():
+        for condition, take in takes.items():
+            missed = {name: np.isnan(take.first_events(thresholds[keyword])) for name, thresholds in points.items()}
+            rows += [
+                {"file": str(recording.path), "keyword": keyword, "condition": condition, "peak": take.peak(recording)}
+                | {f"missed_{name}": bool(flags[index]) for name, flags in missed.items()}
+                for index, recording in enumerate(take.recordings)
+            ]
+    return rows
+
+
+def _notes(scores: Scores) -> list[str]:
+    tails = [
+        recording.end - recording.speech_end
+        for _, take in scores.timed_takes
+        for recording in take.recordings[:-1]
+        if recording.speech_end
+    ]
+    notes = []
+    if tails and median(tails) < SHORTEST_TAIL_SECONDS:
+        notes.append("Most recordings stop right after the phrase, so their events may fall in the next. Add: --gap 1")
+    if not scores.hours:
+        notes.append("With no background, false alarms are not measured. Add: --background FOLDER")
+    return notes
