@@ -4,6 +4,7 @@ import numpy as np
 import onnx
 import torch
 
+from kws_export.probe import probe_signal
 from kws_models.network import Network
 from kws_models.shape import STEPS_A_FRAME
 from kws_models.step import FRAME_LENGTH, Stream
@@ -16,17 +17,6 @@ from kws_runtime.tables import START, Tables, chain_layout
 
 FRAMES = 2000
 PHRASES = ("read the tomato", "zorblat", "open the garden gate", "no")
-
-
-def probe_signal(samples: int) -> np.ndarray:
-    """Buzzes and hisses that change pitch, colour and level several times a second, with spells of silence."""
-    random, piece = np.random.default_rng(0), 2048
-    pieces = -(-samples // piece)
-    buzz = np.cumsum(random.uniform(0.005, 0.02, pieces).repeat(piece)) % 1 - 0.5
-    source = buzz.reshape(pieces, piece) + random.normal(size=(pieces, piece)) * random.uniform(0.02, 0.3, (pieces, 1))
-    colour = np.exp(random.normal(0, 1.2, (pieces, 41))).repeat(25, 1)
-    level = 10 ** random.uniform(-3, -0.8, (pieces, 1)) * (random.random((pieces, 1)) > 0.1)
-    return (np.fft.irfft(np.fft.rfft(source) * colour) * level).clip(-1, 1).astype(np.float32).ravel()[:samples]
 
 
 @torch.no_grad()
