@@ -18,7 +18,9 @@ CHECKPOINTS = Path(__file__).with_name("checkpoints")
 def save_checkpoint(path: Path, network: Network, dtype: torch.dtype = torch.float32, **extra: Any) -> None:
     weights = {name: value.to("cpu", dtype) for name, value in network.state_dict().items()}
     with replacing(path) as scratch:
-        torch.save({"format_version": FORMAT_VERSION, "shape": asdict(network.shape), "weights": weights, **extra}, scratch)
+        torch.save(
+            {"format_version": FORMAT_VERSION, "shape": asdict(network.shape), "weights": weights, **extra}, scratch
+        )
 
 
 def read_checkpoint(name: str | Path) -> tuple[Network, dict[str, Any]]:

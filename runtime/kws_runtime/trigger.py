@@ -49,7 +49,9 @@ class Trigger:
         return Detection(self._keywords[self._best_keyword], round(frame * self._frame_seconds, 6), self._best_score)
 
 
-def events(scores: np.ndarray, keywords: Sequence[str], thresholds: np.ndarray, frame_seconds: float) -> list[Detection]:
+def events(
+    scores: np.ndarray, keywords: Sequence[str], thresholds: np.ndarray, frame_seconds: float
+) -> list[Detection]:
     """What a detector with these thresholds would have fired on recorded (frames, keywords) scores."""
     trigger, found, frame = Trigger(keywords, thresholds, frame_seconds), [], 0
     silence = np.zeros(len(keywords), np.float32)

@@ -11,7 +11,8 @@ KWS = [sys.executable, "-m", "kws"]
 
 
 def run_kws(*arguments, **options):
-    return subprocess.run([*KWS, *map(str, arguments)], capture_output=True, text=True, timeout=120, **options)
+    options = {"timeout": 120} | options
+    return subprocess.run([*KWS, *map(str, arguments)], capture_output=True, text=True, **options)
 
 
 class Running:

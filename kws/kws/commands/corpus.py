@@ -64,6 +64,8 @@ def command(
         warn(f"Left out {built.without_text} recordings with no text{'' if transcribe else '; see --transcribe'}.")
     if not built.corpus.speech.recordings:
         raise click.ClickException("No recording had both readable audio and text, so the corpus is empty.")
+    if any(recording.held_out and not recording.speaker for recording in built.corpus.speech.recordings):
+        warn("The speakers cannot be told apart, so validation may hear the same voices as training.")
     _summarise(built.corpus)
 
 

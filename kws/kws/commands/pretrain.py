@@ -52,4 +52,4 @@ def command(
     click.echo(f"Wrote {folder / 'model.pt'}")
     if can_listen:
         save_model(open_model(network.half().float()), folder / "model.onnx")
-        click.echo(f"Wrote {folder / 'model.onnx'}. Try: kws listen --model {folder / 'model.onnx'} \"hey computer\"")
+        click.echo(f'Wrote {folder / "model.onnx"}. Try: kws listen --model {folder / "model.onnx"} "hey computer"')

@@ -11,6 +11,7 @@ from kws_models.checkpoint import load_network
 from kws_models.corpus import aligner, prepare
 from kws_models.corpus.downloads import DOWNLOADS, download
 from kws_models.corpus.layouts import read_source
+from kws_models.corpus.split import with_both_sides
 from kws_models.corpus.store import Corpus, Recording
 from kws_runtime.audio.files import find_audio
 from kws_runtime.errors import KwsError
@@ -51,6 +52,8 @@ def build_corpus(
             recordings = prepare.with_transcripts(corpus, recordings)
         spoken = [recording for recording in recordings if recording.text]
         built.without_text = len(recordings) - len(spoken)
+        if not any(recording.held_out for recording in corpus.speech.recordings):
+            spoken = with_both_sides(spoken)
         built.problems += prepare.add_features(corpus.speech, spoken, jobs)
         sounds = [Recording(str(path.resolve())) for path in find_audio(noise)]
         built.problems += prepare.add_features(corpus.noise, sounds, jobs)

@@ -1,5 +1,6 @@
 """Corpora that `kws corpus` can fetch from their publishers."""
 
+import shutil
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -15,8 +16,8 @@ class Download:
     gigabytes: float
 
 
-def _librispeech(part: str, md5: str, gigabytes: float, resource: int = 12) -> Download:
-    return Download(f"https://www.openslr.org/resources/{resource}/{part}.tar.gz", f"md5:{md5}", gigabytes)
+def _librispeech(part: str, md5: str, gigabytes: float) -> Download:
+    return Download(f"https://www.openslr.org/resources/12/{part}.tar.gz", f"md5:{md5}", gigabytes)
 
 
 DOWNLOADS = {
@@ -40,6 +41,7 @@ def download(name: str, folder: Path) -> Path:
     """The folder that holds the corpus `name`, fetched and unpacked unless an earlier run did."""
     entry, unpacked = DOWNLOADS[name], folder / name
     if not unpacked.exists():
+        shutil.rmtree(folder / f"{name}.partial", ignore_errors=True)
         partial = pooch.Untar(extract_dir=f"{name}.partial")
         try:
             pooch.retrieve(entry.url, entry.checksum, f"{name}.tar.gz", folder, partial, progressbar=True)

@@ -1,19 +1,18 @@
 """Finding recordings, their text and their speakers in the layouts that corpora are published in."""
 
 import csv
-import hashlib
 import io
 import re
 from collections.abc import Callable, Iterator
 from dataclasses import replace
 from pathlib import Path
 
+from kws_models.corpus.split import HELD_OUT_PERCENT, hold_out, percentile
 from kws_models.corpus.store import Recording
 from kws_runtime.audio.files import find_audio
 from kws_runtime.errors import KwsError
 from kws_runtime.files import read_text
 
-HELD_OUT_PERCENT = 10
 COLUMN_NAMES = {
     "audio": ("audio", "path", "filename", "file"),
     "text": ("text", "sentence", "transcript"),
@@ -33,18 +32,7 @@ def read_source(source: Path) -> list[Recording]:
         raise KwsError(f"{source} does not exist. Give a corpus folder, a manifest or the name of a download.")
     if not found:
         raise KwsError(f"{source} has no speech in a layout that kws reads. See docs/training.md for the layouts.")
-    # A clip of an unknown speaker could be anyone's, so then nobody can be promised to stay out of training.
-    all_known = all(recording.speaker for recording in found)
-    return [
-        replace(recording, source=source.stem, held_out=all_known and _percentile(recording) < HELD_OUT_PERCENT)
-        for recording in found
-    ]
-
-
-def _percentile(recording: Recording) -> float:
-    """Speech Commands' own rule for splitting speakers, so that its validation speakers are ours too."""
-    digest = hashlib.sha1(recording.speaker.rpartition("/")[2].encode()).hexdigest()
-    return int(digest, 16) % 2**27 * 100 / (2**27 - 1)
+    return hold_out([replace(recording, source=source.stem) for recording in found])
 
 
 def _manifest(path: Path, audio_folder: Path) -> Iterator[Recording]:
@@ -68,11 +56,7 @@ def _manifest(path: Path, audio_folder: Path) -> Iterator[Recording]:
             raise KwsError(f"{path}, line {number}, has more cells than the header. Put its text in quotation marks.")
         cells = {field: row[index].strip().strip('"') for field, index in columns.items() if index < len(row)}
         if audio := cells.pop("audio", ""):
-            yield Recording(str(audio_folder / audio.replace("\\", "/")), cells.get("text", ""), *_who(cells))
-
-
-def _who(cells: dict[str, str]) -> tuple[str, str]:
-    return cells.get("speaker", ""), cells.get("group", "")
+            yield Recording(str(audio_folder / audio.replace("\\", "/")), **cells)  # type: ignore[arg-type]
 
 
 def _pairs(path: Path) -> dict[str, str]:
@@ -106,7 +90,7 @@ def _speech_commands(folder: Path) -> Iterator[Recording]:
     """Leaves out the official test speakers, and takes once a clip that two copies hold."""
     for path in {(path.parent.name, path.name): path for path in sorted(folder.rglob("[!.]*_nohash_*.wav"))}.values():
         recording = Recording(str(path), path.parent.name, "speech-commands/" + path.name.partition("_")[0])
-        if not 10 <= _percentile(recording) < 20:
+        if not HELD_OUT_PERCENT <= percentile(recording.speaker) < 2 * HELD_OUT_PERCENT:
             yield recording
 
 

@@ -39,11 +39,10 @@ def add_features(shelf: Shelf, recordings: list[Recording], jobs: int) -> list[s
     stored = {recording.path for recording in shelf.recordings}
     # A speaker stays on the side of the split that it was first given.
     sides = {recording.speaker: recording.held_out for recording in shelf.recordings}
-    new = {
-        recording.path: replace(recording, held_out=sides.setdefault(recording.speaker, recording.held_out))
-        for recording in recordings
-        if recording.path not in stored
-    }
+    new = {recording.path: recording for recording in recordings if recording.path not in stored}
+    for path, recording in new.items():
+        if recording.speaker:
+            new[path] = replace(recording, held_out=sides.setdefault(recording.speaker, recording.held_out))
     problems = []
     with ProcessPoolExecutor(jobs, initializer=torch.set_num_threads, initargs=(1,)) as pool:
         for batch in _batches(list(new.values()), "features"):

@@ -1,0 +1,60 @@
+import numpy as np
+import onnx
+import pytest
+import torch
+
+import kws
+from kws_export.open_model import open_model, save_model
+from kws_export.parity import check_parity
+from kws_export.tracing import trace
+from kws_export.tuning import tune, untune
+from kws_models.cells import CELLS
+from kws_models.checkpoint import load_network
+from kws_models.network import Network
+from kws_models.shape import Shape
+from kws_runtime.model_file import BUNDLED
+from support.speech import say
+
+SMALL = {"hidden": 64, "feed_forward": 0, "speller": 8}
+
+
+@pytest.mark.parametrize("cell", CELLS)
+def test_each_cell_exports_and_runs_in_the_detector(cell, tmp_path):
+    torch.manual_seed(0)
+    save_model(open_model(Network(Shape(cell, layers=2, **SMALL)), frames=100), tmp_path / "model.onnx")
+    scores = kws.Detector(["hello", "good morning"], model=tmp_path / "model.onnx").scores(say("sentence"))
+    assert scores.shape[1] == 2 and np.isfinite(scores).all() and scores[-1].all()
+
+
+def test_a_graph_that_differs_from_pytorch_is_refused():
+    network = Network(Shape(**SMALL))
+    graph = trace(network)
+    network.acoustic.layers[0].cell.of_state[0].weight.data *= 1.2
+    with pytest.raises(kws.ModelError, match="differ from PyTorch"):
+        check_parity(network, {"float": (graph, 5e-3)}, frames=50)
+
+
+def test_a_bidirectional_model_is_refused_with_the_reason():
+    with pytest.raises(kws.ModelError, match="has not heard yet"):
+        open_model(load_network("aligner"))
+
+
+def test_the_bundled_model_is_the_bundled_checkpoint():
+    check_parity(load_network("default"), {"bundled": (onnx.load(BUNDLED / "default.onnx"), 0.35)}, frames=300)
+
+
+def test_untuning_leaves_standard_operators_and_can_be_undone():
+    bundled = onnx.load(BUNDLED / "default.onnx")
+    plain = untune(bundled)
+    onnx.checker.check_model(plain, full_check=True)
+    assert not any(node.domain for node in plain.graph.node)
+    int8 = [
+        {t.name: t.raw_data for t in m.graph.initializer if t.name.endswith(".int8")} for m in (bundled, tune(plain))
+    ]
+    assert int8[0] and int8[0] == int8[1]
+
+
+@pytest.mark.parametrize("path", sorted(BUNDLED.glob("*.onnx")), ids=lambda path: path.stem)
+def test_bundled_models_hold_no_paths(path):
+    assert b".py" not in onnx.printer.to_text(onnx.load(path).graph).encode()
+    assert b"site-packages" not in path.read_bytes()

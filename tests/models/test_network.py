@@ -1,0 +1,91 @@
+import itertools
+
+import numpy as np
+import pytest
+import torch
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from kws_models.cells import CELLS
+from kws_models.checkpoint import load_network, save_checkpoint
+from kws_models.frontend import MELS
+from kws_models.network import Network
+from kws_models.scorer import TOLL, chain_values
+from kws_models.shape import Shape
+from kws_runtime.errors import ModelError
+
+SMALL = {"hidden": 16, "feed_forward": 8, "speller": 8, "embedding": 4}
+FEATURES = torch.rand(2, 24, MELS, generator=torch.Generator().manual_seed(0)) * 20
+
+
+@pytest.mark.parametrize("cell", CELLS)
+@pytest.mark.parametrize("residual", [True, False])
+def test_pieces_equal_the_whole(cell, residual):
+    network = Network(Shape(cell, layers=2, residual=residual, **SMALL)).eval()
+    state, pieces = None, []
+    for piece in FEATURES.split(2, 1):
+        embeddings, _, state = network(piece, state)
+        pieces.append(embeddings)
+    torch.testing.assert_close(torch.cat(pieces, 1), network(FEATURES).embeddings, atol=1e-4, rtol=0)
+
+
+@pytest.mark.parametrize("cell", CELLS)
+@pytest.mark.parametrize("bidirectional", [True, False])
+def test_only_a_bidirectional_stack_hears_the_future(cell, bidirectional):
+    network = Network(Shape(cell, bidirectional=bidirectional, **SMALL)).eval()
+    changed = FEATURES.clone()
+    changed[:, 12:] = 0
+    assert torch.equal(network(FEATURES).phones[:, :6], network(changed).phones[:, :6]) != bidirectional
+
+
+@pytest.mark.parametrize("dropout", ["input_dropout", "output_dropout", "recurrent_dropout"])
+def test_dropout_acts_only_in_training(dropout):
+    network = Network(Shape(**SMALL, **{dropout: 0.5}))
+    assert not torch.equal(network(FEATURES).phones, network(FEATURES).phones)
+    assert torch.equal(network.eval()(FEATURES).phones, network(FEATURES).phones)
+
+
+@settings(derandomize=True, deadline=None, max_examples=25)
+@given(st.integers(1, 3), st.integers(3, 7), st.integers(0, 1000))
+def test_the_recurrence_finds_the_cheapest_path(states, steps, seed):
+    logits = torch.randn(steps, 2 * states, generator=torch.Generator().manual_seed(seed)) * 3
+    entering, staying = np.split(logits.sigmoid().numpy() + TOLL, 2, 1)
+    cheapest = min(
+        sum(
+            entering[step, state] + staying[step + 1 : end, state].sum()
+            for state, (step, end) in enumerate(itertools.pairwise([*entries, steps]))
+        )
+        for entries in itertools.combinations(range(steps), states)
+    )
+    sources = torch.tensor([states, *range(states - 1)])
+    values = chain_values(logits, sources, torch.tensor([64.0]), torch.zeros(states))
+    assert 64 - values[-1][-1].item() == pytest.approx(cheapest, abs=1e-4)
+
+
+@pytest.mark.parametrize(
+    "wrong", [{"cell": "rnn"}, {"hidden": 0}, {"layers": 99}, {"cell": "conv-gru", "hidden": 30}, {"convolutions": ()}]
+)
+def test_impossible_shapes_are_refused(wrong):
+    with pytest.raises(ModelError):
+        Shape(**wrong)
+
+
+class Payload:
+    def __init__(self, path):
+        self.path = path
+
+    def __reduce__(self):
+        return open, (self.path, "w")
+
+
+def test_checkpoints_round_trip_and_never_run_code(tmp_path):
+    network, path = Network(Shape(**SMALL)).eval(), tmp_path / "model.pt"
+    save_checkpoint(path, network)
+    assert torch.equal(load_network(path)(FEATURES).phones, network(FEATURES).phones)
+    save_checkpoint(path, network, format_version=2)
+    with pytest.raises(ModelError, match="newer"):
+        load_network(path)
+    save_checkpoint(path, network, extra=Payload(str(tmp_path / "ran")))
+    with pytest.raises(ModelError, match="damaged"):
+        load_network(path)
+    assert not (tmp_path / "ran").exists()
