@@ -148,9 +148,9 @@ class Detector:
             if scores is not None:
                 scores[self._frames - first_frame] = self._scores
             self._frames += 1
-            if trigger.waiting or max(self._score_view) > self._lowest_threshold:
-                if detection := trigger.update(self._frames, self._scores):
-                    detections.append(detection)
+            may_fire = trigger.waiting or max(self._score_view) > self._lowest_threshold
+            if may_fire and (detection := trigger.update(self._frames, self._scores)):
+                detections.append(detection)
         return detections
 
 

@@ -27,9 +27,9 @@ def checked(samples: Any) -> np.ndarray:
     if array.dtype.kind == "f":
         return _checked_floats(array)
     # Lists of Python integers arrive as int64.
-    if array.dtype.kind == "i" and (array.itemsize == 2 or isinstance(samples, list | tuple)):
-        if np.array_equal(narrowed := array.astype(INT16), array):
-            return narrowed
+    may_be_int16 = array.dtype.kind == "i" and (array.itemsize == 2 or isinstance(samples, list | tuple))
+    if may_be_int16 and np.array_equal(narrowed := array.astype(INT16), array):
+        return narrowed
     raise AudioError(f"Samples must be int16, or floats from -1 to 1, not {array.dtype}. Convert them first.")
 
 

@@ -2,6 +2,7 @@
 
 from concurrent.futures import ProcessPoolExecutor
 from concurrent.futures.process import BrokenProcessPool
+from contextlib import suppress
 from functools import cache
 from pathlib import Path
 
@@ -21,11 +22,8 @@ def align(recordings: list[Recording], every: int) -> np.ndarray:
     """The alignment of `recordings` end to end, of which only one in `every` is worked out."""
     alignments = [blank_alignment(recording.frames) for recording in recordings]
     # PocketSphinx sometimes crashes, and must not take the run with it.
-    with ProcessPoolExecutor(1) as worker:
-        try:
-            alignments[::every] = list(worker.map(_align_one, recordings[::every]))
-        except BrokenProcessPool:
-            pass
+    with ProcessPoolExecutor(1) as worker, suppress(BrokenProcessPool):
+        alignments[::every] = list(worker.map(_align_one, recordings[::every]))
     return np.concatenate(alignments)
 
 

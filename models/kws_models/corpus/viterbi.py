@@ -1,6 +1,7 @@
 """Forced alignment: the best path through a transcript's pronunciations, with optional pauses between words."""
 
 from dataclasses import dataclass, field
+from itertools import pairwise
 
 import numba
 import numpy as np
@@ -63,7 +64,7 @@ def force_align(log_posteriors: np.ndarray, words: list[list[Phones]]) -> np.nda
 
 def _runs(values: np.ndarray) -> list[tuple[int, int]]:
     edges = [0, *(np.flatnonzero(np.diff(values)) + 1), len(values)]
-    return list(zip(edges, edges[1:], strict=False))
+    return list(pairwise(edges))
 
 
 @numba.njit(cache=True)
