@@ -4,6 +4,7 @@ People say a wake word slowly and on its own, and corpora are mostly read senten
 and stretching them brings one closer to the other, and keeps the model from learning the sentences by heart.
 """
 
+import copy
 from dataclasses import dataclass
 
 import numba
@@ -47,6 +48,12 @@ class CropSampler:
             side = "held-out" if held_out else "training"
             raise KwsError(f"{corpus.folder} has no aligned {side} speech. Add more speakers with `kws corpus`.")
         self._cumulative = np.cumsum(chances) / chances.sum()
+
+    def starting_at(self, word_starts: np.ndarray) -> "CropSampler":
+        """A sampler whose runs begin only at these frames, each as likely as the next."""
+        other = copy.copy(self)
+        other._word_starts, other._cumulative = word_starts, np.arange(1, len(word_starts) + 1) / len(word_starts)
+        return other
 
     def draw(self, random: np.random.Generator, batch: int, windows: int, isolated: float) -> Crops:
         """`isolated` is the share of runs that are a few slow words."""
