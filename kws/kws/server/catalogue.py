@@ -1,0 +1,53 @@
+"""The keywords on offer: how they are described, and which of them a client's names mean."""
+
+import re
+import textwrap
+from collections import defaultdict
+from collections.abc import Sequence
+from importlib.metadata import version
+
+from wyoming.info import Attribution, Info, WakeModel, WakeProgram
+
+from kws.server.limits import ClientError
+from kws.server.wire import encode, malformed
+
+MODEL_VERSION = re.compile(r"_v[0-9.]{1,12}$")
+
+
+class Catalogue:
+    def __init__(self, keywords: Sequence[str]) -> None:
+        self.info = encode(_describe(keywords).event())
+        self._exact = {keyword: keyword for keyword in keywords}
+        self._similar: dict[tuple[str, ...], list[str]] = defaultdict(list)
+        for keyword in keywords:
+            self._similar[_words(keyword)].append(keyword)
+
+    def choose(self, names: object) -> dict[str, str]:
+        """Each keyword asked for, with the client's name for it: Home Assistant skips a detection under any other."""
+        if names is None or names == []:
+            return self._exact
+        if not isinstance(names, list) or not all(isinstance(name, str) for name in names):
+            raise malformed("has names that are not a list of strings")
+        return {self._find(name): name for name in names}
+
+    def _find(self, name: str) -> str:
+        matches = [name] if name in self._exact else self._similar.get(_words(name), [])
+        if len(matches) == 1:
+            return matches[0]
+        offered = textwrap.shorten(", ".join(map(repr, matches or self._exact)), 300)
+        raise ClientError(
+            "unknown-keyword",
+            f"There is no keyword named {name[:80]!r}. Ask for one of {offered}, or add it to `kws serve`.",
+        )
+
+
+def _words(name: str) -> tuple[str, ...]:
+    """The same for a phrase and for the names that openWakeWord gives it, such as hey_robot_v0.1."""
+    words = re.findall(r"[^\W_]+", MODEL_VERSION.sub("", name).casefold())
+    return tuple("okay" if word == "ok" else word for word in words)
+
+
+def _describe(keywords: Sequence[str]) -> Info:
+    attribution, release = Attribution(name="kws", url=""), version("kws")
+    models = [WakeModel(name, attribution, True, name, release, languages=["en"], phrase=name) for name in keywords]
+    return Info(wake=[WakeProgram("kws", attribution, True, "Offline wake words from typed phrases", release, models)])

@@ -1,0 +1,116 @@
+"""One client's audio: from its own PCM format to detections of the keywords that it asked for."""
+
+import math
+from collections.abc import Container
+from typing import NamedTuple
+
+import numpy as np
+
+from kws.server.limits import ClientError
+from kws.server.wire import malformed
+from kws_runtime.audio.conversion import Converter
+from kws_runtime.detector import FLUSH_SECONDS, Detector
+from kws_runtime.errors import AudioError
+from kws_runtime.trigger import Detection, Trigger
+
+SAMPLE_TYPES = {1: "u1", 2: "<i2", 4: "<i4"}
+
+
+class Format(NamedTuple):
+    rate: int
+    width: int  # bytes a sample
+    channels: int
+
+
+class Decoder:
+    """Gathers chunks, which may end mid-sample, and gives them as one channel at the detector's rate."""
+
+    def __init__(self, audio_format: Format, new_rate: int) -> None:
+        rate, width, channels = self.format = audio_format
+        if not all(type(number) is int for number in audio_format):
+            raise malformed("of audio lacks a whole number for its rate, width or channels")
+        try:
+            if not 1 <= width <= 4:
+                raise AudioError(f"has a width of {width}. Use from 1 to 4 bytes a sample.")
+            self._converter = Converter(rate, channels, new_rate)
+        except AudioError as error:
+            raise ClientError("audio-format", f"The audio {error}") from None
+        self.pending = bytearray()
+        self.stride = width * channels
+        self.bytes_a_second = rate * self.stride
+
+    def take(self) -> np.ndarray:
+        """A second at most, so that one large chunk does not hold up the other clients."""
+        size = min(len(self.pending) // self.stride * self.stride, self.bytes_a_second)
+        data = self.pending[:size]
+        del self.pending[:size]
+        if self.format.width == 3:
+            samples = np.zeros(size // 3, "<i4")
+            samples.view(np.uint8).reshape(-1, 4)[:, 1:] = np.frombuffer(data, np.uint8).reshape(-1, 3)
+        else:
+            samples = np.frombuffer(data, SAMPLE_TYPES[self.format.width])
+        return self._converter.convert(samples.reshape(-1, self.format.channels))
+
+    def finish(self) -> np.ndarray:
+        return np.concatenate([self.take(), self._converter.finish()])
+
+
+class Stream:
+    """Chunks can be a twelfth of a frame, so they only gather until `is_due`. Then call `listen`."""
+
+    def __init__(self, detector: Detector, wanted: Container[str], audio_format: Format) -> None:
+        self._detector = detector
+        # The trigger lets the best keyword silence the others, so those not asked for must never reach it.
+        self._thresholds = np.where([name in wanted for name in detector.keywords], detector.thresholds, np.inf)
+        self._trigger = Trigger(detector.keywords, self._thresholds, detector.frame_seconds)
+        self._decoder = Decoder(audio_format, detector.sample_rate)
+        self._samples = self._frames = self._chunk_bytes = 0
+        self._due_bytes = self._bytes_to_next_frame()
+        self.is_due = False
+
+    @property
+    def seconds(self) -> float:
+        return self._samples / self._detector.sample_rate
+
+    @property
+    def slack_seconds(self) -> float:
+        """How long a live client takes to send the chunks that cannot complete a frame, if there are several."""
+        slack = self._due_bytes - len(self._decoder.pending) - self._chunk_bytes
+        return slack / self._decoder.bytes_a_second if slack > self._chunk_bytes else 0.0
+
+    def add(self, audio_format: tuple, audio: bytes) -> list[Detection]:
+        detections = [] if audio_format == self._decoder.format else self._change_format(Format(*audio_format))
+        self._decoder.pending += audio
+        self._chunk_bytes = len(audio)
+        self.is_due = len(self._decoder.pending) >= self._due_bytes
+        return detections
+
+    def listen(self) -> list[Detection]:
+        return self._hear(self._decoder.take())
+
+    def finish(self) -> list[Detection]:
+        """The events of the last moments."""
+        detections = self._hear(self._decoder.finish())
+        end = self.seconds
+        detections += self._hear(np.zeros(round(FLUSH_SECONDS * self._detector.sample_rate), np.float32))
+        return [detection._replace(time=min(detection.time, end)) for detection in detections]
+
+    def _change_format(self, audio_format: Format) -> list[Detection]:
+        rest = self._decoder.finish()
+        self._decoder = Decoder(audio_format, self._detector.sample_rate)
+        return self._hear(rest)
+
+    def _hear(self, samples: np.ndarray) -> list[Detection]:
+        detections = []
+        for scores in self._detector.scores(samples):
+            self._frames += 1
+            if detection := self._trigger.update(self._frames, scores):
+                detections.append(detection)
+        self._samples += len(samples)
+        self._due_bytes = self._bytes_to_next_frame()
+        self.is_due = len(self._decoder.pending) >= self._due_bytes
+        return detections
+
+    def _bytes_to_next_frame(self) -> int:
+        missing = self._detector.frame_length - self._samples % self._detector.frame_length
+        return math.ceil(missing * self._decoder.format.rate / self._detector.sample_rate) * self._decoder.stride
