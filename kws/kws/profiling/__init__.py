@@ -1,0 +1,1 @@
+"""Measuring what a detector costs on this device."""

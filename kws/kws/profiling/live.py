@@ -1,0 +1,50 @@
+"""The cost of the whole live path: capture, conversion and detection. No audio is kept."""
+
+import os
+import sys
+import time
+from contextlib import suppress
+from pathlib import Path
+
+import numpy as np
+
+from kws.profiling.timing import Report, summary
+from kws_runtime.audio.microphone import Microphone
+from kws_runtime.detector import Detector
+from kws_runtime.errors import MicrophoneError
+
+
+def profile_microphone(detector: Detector, microphone: Microphone, seconds: float) -> Report:
+    """Latency is that of the calls that complete a frame. CPU is all of this process's, and the capture process's."""
+    latencies, heard, detections = [], 0, 0
+    microphone.read()  # the first block waits for the device to start
+    capture_cpu, cpu, end = _children_cpu(), time.process_time(), time.perf_counter() + seconds
+    while time.perf_counter() < end or (microphone.is_connected and not latencies):
+        if (block := microphone.read()) is None:
+            continue
+        start = time.perf_counter()
+        detections += len(detector.process(block))
+        if (heard + len(block)) // detector.frame_length > heard // detector.frame_length:
+            latencies.append(time.perf_counter() - start)
+        heard += len(block)
+    cpu, capture_cpu = time.process_time() - cpu, max(0, _children_cpu() - capture_cpu)
+    if not latencies:
+        raise MicrophoneError(f"The microphone ({microphone.name}) gave no audio. Choose another from `kws devices`.")
+    missed = sum(latency > detector.frame_seconds for latency in latencies)
+    audio_seconds = heard / detector.sample_rate
+    return summary(np.array(latencies), missed, cpu + capture_cpu, audio_seconds, detections) | {
+        "capture_cpu_ms_per_second": capture_cpu * 1000 / audio_seconds if sys.platform == "linux" else None,
+        "device": microphone.name,
+        "device_rate": microphone.device_rate,
+        "dropped_seconds": microphone.dropped_seconds,
+    }
+
+
+def _children_cpu() -> float:
+    """Seconds used so far by running child processes. Only Linux tells; elsewhere it is 0."""
+    nanoseconds = 0
+    for status in Path("/proc").glob("[0-9]*/stat"):
+        with suppress(OSError):  # it has ended
+            if int(status.read_bytes().rpartition(b")")[2].split()[1]) == os.getpid():
+                nanoseconds += sum(int(task.read_bytes().split()[0]) for task in status.parent.glob("task/*/schedstat"))
+    return nanoseconds / 1e9

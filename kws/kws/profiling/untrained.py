@@ -1,0 +1,30 @@
+"""A model with random weights, which costs what a trained one of its shape would."""
+
+from pathlib import Path
+from typing import Any
+
+import torch
+
+from kws_export.open_model import save_model
+from kws_export.tracing import trace
+from kws_export.tuning import tune
+from kws_models.network import Network
+from kws_models.shape import Shape
+from kws_runtime.errors import ModelError
+
+MOST_PARAMETERS = 50_000_000
+# No path can afford this, so nothing fires and the trigger stays idle, as it does on nearly every real frame.
+IMPOSSIBLE_ALLOWANCE = -30.0
+
+
+def save_untrained(path: Path, **dimensions: Any) -> None:
+    """`dimensions` are fields of `Shape`."""
+    shape = Shape(**dimensions)
+    with torch.device("meta"):
+        parameters = Network(shape).stepped_parameters()
+    if parameters > MOST_PARAMETERS:
+        raise ModelError(f"That shape has {parameters:,} parameters. Choose one with at most {MOST_PARAMETERS:,}.")
+    torch.manual_seed(0)
+    network = Network(shape).eval()
+    network.speller.offsets.fill_(IMPOSSIBLE_ALLOWANCE)
+    save_model(tune(trace(network)), path)
