@@ -66,7 +66,8 @@ def kws_program(model: str) -> Program:
 def peer_program(python: str) -> Program:
     script = "from importlib.metadata import version; print(version('wyoming-openwakeword'))"
     release = subprocess.check_output([python, "-c", script], text=True).strip()
-    return Program(f"wyoming-openwakeword {release}", [python, "-m", "wyoming_openwakeword"], "hey_jarvis")
+    # With its version left off, the name makes the peer start another thread for each connection.
+    return Program(f"wyoming-openwakeword {release}", [python, "-m", "wyoming_openwakeword"], "hey_jarvis_v0.1")
 
 
 @contextmanager
@@ -224,7 +225,7 @@ def main() -> None:
     parser.add_argument("--peer", metavar="PYTHON", help="a Python that has wyoming-openwakeword")
     parser.add_argument("--model", default="default")
     parser.add_argument("--streams", type=int, default=100, choices=range(1, 200), metavar="1..199")
-    parser.add_argument("--peer-streams", type=int, default=5, help="few enough for the peer to keep up on one core")
+    parser.add_argument("--peer-streams", type=int, default=10, help="few enough for the peer to keep up on one core")
     parser.add_argument("--seconds", type=int, default=8, help="of each row of live streams")
     parser.add_argument("--reconnects", type=int, default=10_000)
     parser.add_argument("--hours", type=float, default=24)

@@ -77,8 +77,8 @@ def test_any_format_in_chunks_that_split_samples(rate, width, gains):
 @pytest.mark.parametrize("width", [1, 2, 3, 4])
 def test_each_width_is_decoded_to_within_its_last_bit(width):
     samples = np.linspace(-0.99, 0.99, 1000)
-    decoder = Decoder(Format(16000, width, 1), 16000)
-    decoder.pending += encode_samples(samples, width)
+    decoder = Decoder(Format(16000, width, 2), 16000)
+    decoder.pending += encode_samples(samples.repeat(2), width)
     np.testing.assert_allclose(decoder.take(), samples, atol=2.0 ** (-8 * width) + 1e-7)
 
 

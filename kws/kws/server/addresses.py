@@ -50,7 +50,7 @@ async def listening(address: Address, connect: Callable[[], asyncio.BaseProtocol
     try:
         server = await _bind(address, connect)
     except OSError as error:
-        reason = os.strerror(error.errno) if (error.errno or 0) > 0 else error.strerror or str(error)
+        reason = os.strerror(error.errno) if error.errno and error.errno > 0 else error.strerror or str(error)
         raise KwsError(f"Cannot listen on {format_uri(address)}: {reason}. Choose another --uri.") from None
     try:
         yield address if isinstance(address, Path) else Tcp(*server.sockets[0].getsockname()[:2])

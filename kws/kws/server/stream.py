@@ -35,6 +35,7 @@ class Decoder:
             self._converter = Converter(rate, channels, new_rate)
         except AudioError as error:
             raise ClientError("audio-format", f"The audio {error}") from None
+        self._is_native = audio_format == (new_rate, 2, 1)  # the detector takes these samples as they are
         self.pending = bytearray()
         self.stride = width * channels
         self.bytes_a_second = rate * self.stride
@@ -49,10 +50,10 @@ class Decoder:
             samples.view(np.uint8).reshape(-1, 4)[:, 1:] = np.frombuffer(data, np.uint8).reshape(-1, 3)
         else:
             samples = np.frombuffer(data, SAMPLE_TYPES[self.format.width])
-        return self._converter.convert(samples.reshape(-1, self.format.channels))
+        return samples if self._is_native else self._converter.convert(samples.reshape(-1, self.format.channels))
 
     def finish(self) -> np.ndarray:
-        return np.concatenate([self.take(), self._converter.finish()])
+        return self.take() if self._is_native else np.concatenate([self.take(), self._converter.finish()])
 
 
 class Stream:
@@ -61,8 +62,9 @@ class Stream:
     def __init__(self, detector: Detector, wanted: Container[str], audio_format: Format) -> None:
         self._detector = detector
         # The trigger lets the best keyword silence the others, so those not asked for must never reach it.
-        self._thresholds = np.where([name in wanted for name in detector.keywords], detector.thresholds, np.inf)
-        self._trigger = Trigger(detector.keywords, self._thresholds, detector.frame_seconds)
+        thresholds = np.where([name in wanted for name in detector.keywords], detector.thresholds, np.inf)
+        self._trigger = Trigger(detector.keywords, thresholds, detector.frame_seconds)
+        self._lowest_threshold = float(thresholds.min())
         self._decoder = Decoder(audio_format, detector.sample_rate)
         self._samples = self._frames = self._chunk_bytes = 0
         self._due_bytes = self._bytes_to_next_frame()
@@ -104,7 +106,8 @@ class Stream:
         detections = []
         for scores in self._detector.scores(samples):
             self._frames += 1
-            if detection := self._trigger.update(self._frames, scores):
+            may_fire = self._trigger.waiting or max(scores.tolist()) > self._lowest_threshold
+            if may_fire and (detection := self._trigger.update(self._frames, scores)):
                 detections.append(detection)
         self._samples += len(samples)
         self._due_bytes = self._bytes_to_next_frame()
