@@ -12,6 +12,7 @@ from kws_runtime.errors import KwsError
 EXTRA_FOR_MODULE = {
     "emx_onnx_cgen": "export",
     "filelock": "train",
+    "jinja2": "export",
     "librosa": "train",
     "numba": "train",
     "matplotlib": "plot",

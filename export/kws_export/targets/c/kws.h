@@ -1,0 +1,66 @@
+/* Keyword detection with no heap and no files. Build kws.c, kws_model.c and kws_trigger.c, and link with libm. */
+#ifndef KWS_H
+#define KWS_H
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+#include "kws_config.h"
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+extern const char *const kws_keywords[KWS_KEYWORDS]; /* UTF-8 */
+extern const float kws_default_thresholds[KWS_KEYWORDS];
+
+typedef struct {
+    int keyword;     /* an index into kws_keywords */
+    uint64_t sample; /* samples since the last reset, at the moment of firing */
+    float score;     /* at its peak, from 0 to 1 */
+} kws_detection;
+
+typedef void kws_handler(const kws_detection *detection, void *context);
+
+typedef struct {
+    uint32_t frame, best_frame, resting_until[KWS_KEYWORDS];
+    int best_keyword;
+    float best_score;
+    bool waiting;
+} kws_trigger;
+
+/* One stream. It is too large for most stacks: make it static. */
+typedef struct {
+    float thresholds[KWS_KEYWORDS]; /* a score above its threshold fires; change them at any time */
+    float scores[KWS_KEYWORDS];     /* of the last whole frame */
+    /* The rest is private. */
+    kws_handler *handler;
+    void *context;
+    size_t filled;
+    kws_trigger trigger;
+    kws_memory memory;
+} kws_detector;
+
+/* `handler`, if not NULL, is called with `context` for each detection, from inside kws_process and kws_flush.
+   It must not call any function here on the same detector. */
+void kws_init(kws_detector *detector, kws_handler *handler, void *context);
+
+/* Take any number of mono samples at KWS_SAMPLE_RATE, and return how many detections they held.
+   The model runs each time KWS_FRAME_LENGTH of them have gathered. */
+int kws_process(kws_detector *detector, const int16_t *samples, size_t count);
+
+/* End a recording: find a keyword at its very end, then reset. */
+int kws_flush(kws_detector *detector);
+
+/* Forget all audio. The thresholds and the handler stay. */
+void kws_reset(kws_detector *detector);
+
+/* The two stages of a frame, which kws_process calls. */
+void kws_model_step(kws_memory *memory, float scores[KWS_KEYWORDS]);
+bool kws_trigger_update(kws_trigger *trigger, const float *scores, const float *thresholds, kws_detection *found);
+
+#ifdef __cplusplus
+}
+#endif
+#endif

@@ -1,0 +1,30 @@
+"""The `web` target: a static page that listens with onnxruntime-web."""
+
+import json
+from pathlib import Path
+
+from kws_export.checking import check
+from kws_export.graphs import state_shapes
+from kws_export.summary import in_kilobytes
+from kws_export.targets import Built, Job
+from kws_export.targets.settings import settings
+from kws_export.targets.web_runtime import runtime_files
+from kws_export.tuning import tune
+
+PAGE = Path(__file__).with_name("web")
+
+
+def build(job: Job) -> Built:
+    graph = tune(job.graph) if job.int8 else job.graph
+    model = graph.SerializeToString()
+    checked, runtime = check(model, job.expected), runtime_files(job.web_runtime)
+    # The page is the same for every export. Keywords reach it only as JSON, which it shows as text.
+    files = {path.name: path.read_bytes() for path in sorted(PAGE.iterdir())} | runtime
+    files["model.onnx"] = model
+    files["model.json"] = json.dumps(settings(job) | {"state": state_shapes(graph)}, indent=2).encode() + b"\n"
+    files["reference.json"] = checked.reference_vectors("samples")
+    notes = {
+        "Runtime": f"{in_kilobytes(sum(map(len, runtime.values())))} of onnxruntime-web",
+        "Try it": "in that folder run `python -m http.server --bind 127.0.0.1`, and open http://localhost:8000",
+    }
+    return Built({job.output / name: content for name, content in files.items()}, graph, len(model), checked, notes)
