@@ -54,6 +54,9 @@ class Augmenter:
             for chance, quieter in ((0.7, 0), (0.3, 6)):
                 recorded = self._recorded(random, batch, windows) * curve(0.7).exp()
                 noise += at_snr(recorded, self._snr_db[0] + quieter, self._snr_db[1] + quieter, chance)
+        # Rounding to few bits, like a codec or a noise gate, leaves a hiss only while there is sound.
+        rounding = at_snr(stretch_of(self._hiss) * self._bins, 22, 45, 0.15)
+        noise += rounding * (speech.sum(2, keepdim=True) > _loudest(rounding))
         mixed = speech + noise + 2 * (speech * noise).sqrt() * stretch_of(self._phases)
 
         bands = torch.arange(MELS)
