@@ -23,7 +23,7 @@ def align(model: Network, recordings: list[Recording], features: np.ndarray) -> 
     by_length = sorted(range(len(pieces)), key=lambda index: len(pieces[index]))
     for first in range(0, len(pieces), BATCH):
         batch = by_length[first : first + BATCH]
-        for index, posteriors in zip(batch, _log_posteriors(model, [pieces[index] for index in batch]), strict=True):
+        for index, posteriors in zip(batch, log_posteriors(model, [pieces[index] for index in batch]), strict=True):
             try:
                 words = [pronounce_word(word) for word in split_words(recordings[index].text)]
             except KeywordError:
@@ -33,7 +33,7 @@ def align(model: Network, recordings: list[Recording], features: np.ndarray) -> 
 
 
 @torch.inference_mode()
-def _log_posteriors(model: Network, pieces: list[np.ndarray]) -> np.ndarray:
+def log_posteriors(model: Network, pieces: list[np.ndarray]) -> np.ndarray:
     """(pieces, frames, UNITS), with the model's delay taken out."""
     shape, delay = model.shape, model.shape.delay_frames
     windows = pad_sequence([torch.from_numpy(piece[1::2] * np.float32(FEATURE_STEP)) for piece in pieces], True)
