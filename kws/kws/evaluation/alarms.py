@@ -9,6 +9,8 @@ import numpy as np
 from kws_runtime.trigger import PATIENCE_SECONDS, REST_SECONDS, events
 
 MERGE_SECONDS = 1.0  # events closer than this count once
+# A threshold that steady sound stays above is no use, however few events it gives, and is slow to replay.
+MOST_FRAMES_IN_A_CLUSTER = 200
 
 
 def event_times(scores: np.ndarray, threshold: float, frame_seconds: float) -> np.ndarray:
@@ -46,7 +48,8 @@ class Alarms:
 
         The search ends once there are clearly too many, since far lower down events merge into a few endless ones.
         """
-        lowest, most = {}, 0
+        lowest: dict[int, float] = {}
+        most = 0
         for threshold, count in self._sweep():
             most = max(most, count)
             if most > max(allowances) + 2:
@@ -65,6 +68,8 @@ class Alarms:
                 previous = score
             bisect.insort(above, place)
             cluster = self._cluster(above, bisect.bisect_left(above, place))
+            if len(cluster) > MOST_FRAMES_IN_A_CLUSTER:
+                return
             total -= sum(counts.pop(member, 0) for member in cluster)
             counts[cluster[0]] = self._count(self._frames[cluster], self._scores[cluster])
             total += counts[cluster[0]]

@@ -13,12 +13,14 @@ from kws.evaluation.alarms import Alarms
 from kws.evaluation.intervals import count_interval, mean_rate_interval
 from kws.evaluation.layout import Takes
 from kws.evaluation.playing import Player, Take
+from kws_runtime.detector import Detector
 from kws_runtime.errors import AudioError
 
 FORMAT_VERSION = 1
 # A rate is typed rounded: 0.37 an hour in 5.40 hours is 1.998 false alarms, and means 2.
 ROUNDING = 0.02
 CURVE_MOST_AN_HOUR, CURVE_FEWEST, CURVE_POINTS = 10, 8, 14
+LOWEST_SENSITIVITY, HIGHEST_SENSITIVITY = 0.01, 0.99  # beyond these, a detector changes no further
 CLEAN = "clean"
 SHORTEST_TAIL_SECONDS = 0.3
 
@@ -62,7 +64,7 @@ def evaluate(player: Player, recordings: Takes, background: Sequence[Path], rate
             if count == allowed:
                 points["at_rate"] = thresholds
         report |= {"target_false_alarms_per_hour": rate, "allowed_false_alarms": allowed}
-    report |= {name: _operating_point(scores, thresholds) for name, thresholds in points.items()}
+    report |= {name: _operating_point(scores, thresholds, player.detector) for name, thresholds in points.items()}
     return report | {"recordings": _recordings(scores, points), "problems": player.problems, "notes": _notes(scores)}
 
 
@@ -94,11 +96,15 @@ def _curve_point(scores: Scores, thresholds: dict[str, float], allowed: int) -> 
     }
 
 
-def _operating_point(scores: Scores, thresholds: dict[str, float]) -> Report:
+def _operating_point(scores: Scores, thresholds: dict[str, float], detector: Detector) -> Report:
+    defaults = dict(
+        pair for engine in detector.engines for pair in zip(engine.keywords, engine.thresholds, strict=True)
+    )
     delays = {keyword: _delays(take, thresholds[keyword]) for keyword, take in scores.timed_takes}
     keywords: Report = {
         keyword: {
             "threshold": thresholds[keyword],
+            "sensitivity": _sensitivity(defaults[keyword], thresholds[keyword]),
             "conditions": _misses_by_condition(takes, thresholds[keyword]),
             **_false_alarms(scores.alarms[keyword].count(thresholds[keyword]), scores.hours),
             **_delay(delays.get(keyword, [])),
@@ -111,6 +117,13 @@ def _operating_point(scores: Scores, thresholds: dict[str, float]) -> Report:
         **_delay([delay for found in delays.values() for delay in found]),
         "keywords": keywords,
     }
+
+
+def _sensitivity(default: float, threshold: float) -> float | None:
+    """The setting, rounded down, that moves `default` to `threshold`. None if even the lowest is too sensitive."""
+    exact = default * (1 - threshold) / (default * (1 - threshold) + (1 - default) * threshold)
+    rounded = math.floor(exact * 1000 + 1e-3) / 1000
+    return min(rounded, HIGHEST_SENSITIVITY) if rounded >= LOWEST_SENSITIVITY else None
 
 
 def _misses_by_condition(takes: dict[str, Take], threshold: float) -> Report:

@@ -3,6 +3,7 @@
 from pathlib import Path
 
 import numpy as np
+from matplotlib.artist import Artist
 from matplotlib.axes import Axes
 from matplotlib.ticker import FuncFormatter, LogLocator, NullFormatter, PercentFormatter
 
@@ -18,13 +19,13 @@ def save_plot(report: Report, path: Path) -> None:
     columns = 2 if len(conditions) == 4 else min(PANELS_A_ROW, len(conditions))
     rows = -(-len(conditions) // columns)
     with saved_figure(path, (2.4 + 4.6 * columns, 0.4 + 4 * rows)) as figure:
-        legend = {}
+        legend: dict[str, Artist] = {}
         for index, condition in enumerate(conditions):
             axes = figure.add_subplot(rows, columns, index + 1, sharey=figure.axes[0] if index else None)
             _draw(axes, report, condition)
             legend |= {printable(str(line.get_label())): line for line in (*axes.lines, *axes.collections)}
         figure.axes[0].set_ylim(0, min(1.02, figure.axes[0].get_ylim()[1]))
-        figure.legend(legend.values(), legend, loc="outside right upper", frameon=False)
+        figure.legend(legend.values(), legend.keys(), loc="outside right upper", frameon=False)
         figure.suptitle(f"Misses against false alarms in {report['background_hours']:.3g} hours of background")
 
 

@@ -27,9 +27,11 @@ def summarise(report: Report) -> str:
 
 def _table(point: Report) -> str:
     conditions, keywords = list(point["conditions"]), point["keywords"]
-    rows = [["Keyword", *(f"Missed, {name}" for name in conditions), "False alarms an hour", "Delay", "Threshold"]]
+    rows = [["Keyword", *(f"Missed, {name}" for name in conditions), "False alarms an hour", "Delay", "Sensitivity"]]
     if len(keywords) <= MOST_ROWS:
-        rows += [[name, *_cells(found, conditions), f"{found['threshold']:.3g}"] for name, found in keywords.items()]
+        rows += [
+            [name, *_cells(found, conditions), str(found["sensitivity"] or "-")] for name, found in keywords.items()
+        ]
     if len(keywords) > 1:
         rows.append([f"Mean of {len(keywords)}", *_cells(point, conditions), ""])
     return format_columns(rows)

@@ -16,7 +16,8 @@ from kws_runtime.errors import MicrophoneError
 
 def profile_microphone(detector: Detector, microphone: Microphone, seconds: float) -> Report:
     """Latency is that of the calls that complete a frame. CPU is all of this process's, and the capture process's."""
-    latencies, heard, detections = [], 0, 0
+    latencies: list[float] = []
+    heard = detections = 0
     microphone.read()  # the first block waits for the device to start
     capture_cpu, cpu, end = _children_cpu(), time.process_time(), time.perf_counter() + seconds
     while time.perf_counter() < end or (microphone.is_connected and not latencies):

@@ -1,0 +1,126 @@
+import json
+
+import numpy as np
+import pytest
+from click.testing import CliRunner
+
+import kws
+from kws.cli import main
+from kws.evaluation import summary
+from support.speech import say, write_wav
+
+
+def evaluate(*arguments):
+    return CliRunner().invoke(main, ["evaluate", *map(str, arguments)], catch_exceptions=False)
+
+
+def report_of(*arguments):
+    result = evaluate(*arguments, "--json")
+    assert result.exit_code == 0, result.output
+    return json.loads(result.stdout)
+
+
+def record(path, *names, pause=1.0):
+    path.parent.mkdir(parents=True, exist_ok=True)
+    return write_wav(path, say(*names, pause=pause))
+
+
+@pytest.fixture(scope="module")
+def folder(tmp_path_factory):
+    """One "hey computer" recording holds something else, and the background says "smart mirror" twice."""
+    root = tmp_path_factory.mktemp("set")
+    for condition in ("clean", "other"):
+        record(root / condition / "smart-mirror/a.wav", "smart mirror")
+        record(root / condition / "hey-computer/a.wav", "hey computer")
+    record(root / "clean/hey-computer/b.wav", "sentence")
+    record(root / "background/1.wav", "sentence", "smart mirror", "sentence")
+    record(root / "background/2.wav", "smart mirror", "sentence")
+    return root
+
+
+def test_a_set_is_measured_from_its_folder_names(folder):
+    report = report_of(folder)
+    own = report["at_sensitivity"]
+    seconds = sum(len(kws.read_audio(path)) for path in (folder / "background").iterdir()) / 16000
+    assert report["background_hours"] == pytest.approx(seconds / 3600)
+    assert {name: found["false_alarms"] for name, found in own["keywords"].items()} == {
+        "hey computer": 0,
+        "smart mirror": 2,
+    }
+    assert own["keywords"]["smart mirror"]["false_alarms_per_hour"] == pytest.approx(2 * 3600 / seconds)
+    assert own["conditions"]["clean"]["miss_rate"] == 0.25  # the mean of 1 in 2 and 0 in 1
+    assert own["conditions"]["other"]["miss_rate"] == 0
+    assert own["delays_measured"] == 2 and -0.3 < own["median_delay_seconds"] < 0.8
+    missed = [row["file"] for row in report["recordings"] if row["missed_at_sensitivity"]]
+    assert missed == [str(folder / "clean/hey-computer/b.wav")]
+    assert report["at_rate"]["false_alarms"] == report["allowed_false_alarms"] == 0
+    assert report["at_rate"]["keywords"]["smart mirror"]["threshold"] > own["keywords"]["smart mirror"]["threshold"]
+
+
+@pytest.mark.parametrize("sensitivity", [0.1, 0.5, 0.99])
+def test_false_alarms_are_those_of_a_real_detector(folder, sensitivity):
+    detector = kws.Detector("smart mirror", sensitivity=sensitivity)
+    audio = np.concatenate([kws.read_audio(path) for path in sorted((folder / "background").iterdir())])
+    own = report_of(folder, "-k", "smart mirror", "-s", sensitivity)["at_sensitivity"]
+    assert own["false_alarms"] == len(detector.process(audio) + detector.flush())
+    assert own["keywords"]["smart mirror"]["sensitivity"] == sensitivity
+
+
+def test_table_and_plot(folder, tmp_path):
+    result = evaluate(folder, "--plot", tmp_path / "det.png")
+    assert "too short to show that rate" in result.stdout
+    assert result.stdout.count("hey computer") == result.stdout.count("Mean of 2") == 2
+    assert (tmp_path / "det.png").read_bytes().startswith(b"\x89PNG")
+
+
+def test_many_keywords_are_summarised(folder, monkeypatch):
+    monkeypatch.setattr(summary, "MOST_ROWS", 1)
+    text = evaluate(folder).stdout
+    assert "Mean of 2" in text and "hey computer" not in text and "--json" in text
+
+
+def test_a_keyword_file_finds_its_folder(folder, tmp_path):
+    exported = CliRunner().invoke(main, ["export", "smart mirror", "-o", str(tmp_path / "any.onnx")])
+    assert exported.exit_code == 0, exported.output
+    result = evaluate(folder, "-k", tmp_path / "any.onnx", "-k", "lights off", "--json")
+    assert list(json.loads(result.stdout)["at_sensitivity"]["keywords"]) == ["smart mirror"]
+    assert "No folder is named for 'lights off'" in result.stderr
+
+
+def test_tightly_cut_recordings_without_background(tmp_path):
+    for name in "abc":
+        audio = say("hey computer")
+        write_wav(tmp_path / f"{name}.wav", audio[: np.flatnonzero(abs(audio) > 0.02)[-1]])
+    result = evaluate("-k", "hey computer", tmp_path)
+    assert "--gap" in result.stderr and "--background" in result.stderr
+    report = report_of("-k", "hey computer", tmp_path, "--gap", 1)
+    assert report["at_rate"] is report["at_sensitivity"]["false_alarms_per_hour"] is None
+    assert [row["missed_at_sensitivity"] for row in report["recordings"]] == [False] * 3
+
+
+def test_a_bad_file_is_reported_and_is_not_a_miss(tmp_path):
+    record(tmp_path / "good.wav", "hey computer")
+    (tmp_path / "bad.wav").write_text("not audio")
+    result = evaluate("-k", "hey computer", tmp_path, "-b", tmp_path / "bad.wav", "--json")
+    assert result.exit_code == 1 and "bad.wav" in result.stderr
+    result = evaluate("-k", "hey computer", tmp_path, "--json")
+    assert result.exit_code == 1 and "bad.wav" in result.stderr
+    assert [row["missed_at_sensitivity"] for row in json.loads(result.stdout)["recordings"]] == [False]
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        (["clean/hey-computer"], "Say what is spoken"),
+        (["background"], "Give a folder of recordings"),
+        (["clean", "--plot", "det.png"], "--plot needs false alarms"),
+        ([".", "--plot", "det.txt"], "must end in .png"),
+        ([".", "-k", "lights off"], "is named for 'lights off'"),
+        ([".", "--false-alarms", "nan"], "must be numbers"),
+        (["missing"], "does not exist"),
+    ],
+)
+def test_mistakes_get_a_message(folder, monkeypatch, arguments, message):
+    monkeypatch.chdir(folder)
+    result = evaluate(*arguments)
+    assert result.exit_code and message in result.stderr
