@@ -1,7 +1,7 @@
 """The detector: buffers one stream's audio into frames, steps the graph and reports events."""
 
 import copy
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from numbers import Real
 
 import numpy as np
@@ -28,10 +28,13 @@ class Detector:
     typed and enrolled keywords: "default", "tiny" or a path.
     """
 
+    thresholds: np.ndarray
     sample_rate: int
     frame_length: int  # samples a frame, at `sample_rate`
     frame_seconds: float
     steppers: list[Stepper]
+    _thresholds: np.ndarray
+    _lowest_threshold: float
     _model_rate: int
     _resampler: soxr.ResampleStream | None
     _frame: np.ndarray
@@ -53,9 +56,7 @@ class Detector:
         self._names = [name for engine in self.engines for name in engine.keywords]
         self._order = np.array([self._names.index(name) for name in self.keywords])
         defaults = [threshold for engine in self.engines for threshold in engine.thresholds]
-        self._thresholds = shifted_thresholds(defaults, _sensitivities(sensitivity, self._names))
-        self._lowest_threshold = float(self._thresholds.min())
-        self.thresholds = self._thresholds[self._order]
+        self._set_thresholds(shifted_thresholds(defaults, _sensitivities(sensitivity, self._names)))
         self._start_stream(sample_rate)
 
     def process(self, samples: ArrayLike | bytes) -> list[Detection]:
@@ -93,15 +94,24 @@ class Detector:
         self._filled = self._frames = 0
         self._trigger = Trigger(self._names, self._thresholds, self.frame_seconds)
 
-    def clone(self, sample_rate: int | None = None) -> "Detector":
-        """A detector for another stream that shares this one's loaded model."""
+    def clone(self, sample_rate: int | None = None, only: Collection[str] | None = None) -> "Detector":
+        """A detector for another stream that shares this one's loaded model. With `only`, no other keyword fires."""
         other = copy.copy(self)
+        if only is not None:
+            wanted = {only} if isinstance(only, str) else set(only)
+            for name in wanted - set(self._names):
+                raise KeywordError(f"{name!r} is not among: {', '.join(map(repr, self.keywords))}.")
+            other._set_thresholds(np.where([name in wanted for name in self._names], self._thresholds, np.inf))
         other._start_stream(self.sample_rate if sample_rate is None else sample_rate)
         return other
 
     @property
     def latest_scores(self) -> np.ndarray:
         return self._scores[self._order]
+
+    def _set_thresholds(self, thresholds: np.ndarray) -> None:
+        self._thresholds, self._lowest_threshold = thresholds, float(thresholds.min())
+        self.thresholds = thresholds[self._order]
 
     def _start_stream(self, sample_rate: int) -> None:
         if not isinstance(sample_rate, Real) or not LOWEST_RATE <= sample_rate <= HIGHEST_RATE:

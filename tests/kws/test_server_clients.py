@@ -162,7 +162,7 @@ def test_many_clients_at_once():
 @given(st.integers(101, 200_000))
 def test_any_chunk_size_gives_the_detectors_own_events(size):
     audio = pcm(*KEYWORDS)[:-32000]
-    stream, found = Stream(detector().clone(), KEYWORDS, Format(16000, 2, 1)), []
+    stream, found = Stream(detector().clone(), Format(16000, 2, 1)), []
     for chunk in chunks(audio, size):
         found += stream.add((16000, 2, 1), chunk.audio)
         while stream.is_due:

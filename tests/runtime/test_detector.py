@@ -111,6 +111,11 @@ def test_a_short_phrase_gets_advice():
     assert "'go'" in advice
 
 
+def test_a_clone_can_listen_for_fewer_keywords(shared):
+    assert heard(shared.clone(only=["smart mirror"]), SPEECH) == ["smart mirror"]
+    assert heard(shared.clone(), SPEECH) == KEYWORDS
+
+
 def test_clones_share_a_model_across_threads(shared):
     expected = shared.clone().scores(SPEECH)
     with ThreadPoolExecutor(4) as pool:

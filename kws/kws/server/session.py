@@ -56,7 +56,7 @@ class Session:
     def _add(self, data: dict[str, Any], audio: bytes) -> None:
         audio_format: Any = data.get("rate"), data.get("width"), data.get("channels")
         if self.stream is None:
-            self.stream = Stream(self._detector.clone(), self._names, Format(*audio_format))
+            self.stream = Stream(self._detector.clone(only=self._names), Format(*audio_format))
         self._timestamp = data.get("timestamp")
         if detections := self.stream.add(audio_format, audio):
             self._report(detections)

@@ -1,7 +1,6 @@
 """One client's audio: from its own PCM format to detections of the keywords that it asked for."""
 
 import math
-from collections.abc import Container
 from typing import NamedTuple
 
 import numpy as np
@@ -9,9 +8,9 @@ import numpy as np
 from kws.server.limits import ClientError
 from kws.server.wire import malformed
 from kws_runtime.audio.conversion import Converter
-from kws_runtime.detector import FLUSH_SECONDS, Detector
+from kws_runtime.detector import Detector
 from kws_runtime.errors import AudioError
-from kws_runtime.trigger import Detection, Trigger
+from kws_runtime.trigger import Detection
 
 SAMPLE_TYPES = {1: "u1", 2: "<i2", 4: "<i4"}
 
@@ -59,14 +58,10 @@ class Decoder:
 class Stream:
     """Chunks can be a twelfth of a frame, so they only gather until `is_due`. Then call `listen`."""
 
-    def __init__(self, detector: Detector, wanted: Container[str], audio_format: Format) -> None:
+    def __init__(self, detector: Detector, audio_format: Format) -> None:
         self._detector = detector
-        # The trigger lets the best keyword silence the others, so those not asked for must never reach it.
-        thresholds = np.where([name in wanted for name in detector.keywords], detector.thresholds, np.inf)
-        self._trigger = Trigger(detector.keywords, thresholds, detector.frame_seconds)
-        self._lowest_threshold = float(thresholds.min())
         self._decoder = Decoder(audio_format, detector.sample_rate)
-        self._samples = self._frames = self._chunk_bytes = 0
+        self._samples = self._chunk_bytes = 0
         self._due_bytes = self._bytes_to_next_frame()
         self.is_due = False
 
@@ -92,10 +87,7 @@ class Stream:
 
     def finish(self) -> list[Detection]:
         """The events of the last moments."""
-        detections = self._hear(self._decoder.finish())
-        end = self.seconds
-        detections += self._hear(np.zeros(round(FLUSH_SECONDS * self._detector.sample_rate), np.float32))
-        return [detection._replace(time=min(detection.time, end)) for detection in detections]
+        return self._hear(self._decoder.finish()) + self._detector.flush()
 
     def _change_format(self, audio_format: Format) -> list[Detection]:
         rest = self._decoder.finish()
@@ -103,12 +95,7 @@ class Stream:
         return self._hear(rest)
 
     def _hear(self, samples: np.ndarray) -> list[Detection]:
-        detections = []
-        for scores in self._detector.scores(samples):
-            self._frames += 1
-            may_fire = self._trigger.waiting or max(scores.tolist()) > self._lowest_threshold
-            if may_fire and (detection := self._trigger.update(self._frames, scores)):
-                detections.append(detection)
+        detections = self._detector.process(samples)
         self._samples += len(samples)
         self._due_bytes = self._bytes_to_next_frame()
         self.is_due = len(self._decoder.pending) >= self._due_bytes
