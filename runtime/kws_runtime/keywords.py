@@ -12,7 +12,7 @@ from kws_runtime.errors import KeywordError, ModelError
 from kws_runtime.model_file import Model, Session, load_model, open_session
 from kws_runtime.phones import VOWELS
 from kws_runtime.pronunciation import pronounce
-from kws_runtime.spelling import Spelling, spell
+from kws_runtime.spelling import Spelling, spell_variants
 from kws_runtime.tables import make_tables
 
 MOST_KEYWORDS, MOST_PHONES = 1000, 60
@@ -55,7 +55,7 @@ def load_keywords(keywords: Keyword | Iterable[Keyword], model: Keyword) -> tupl
             text, alternatives = enrolment.name, [(phones,) for phones in enrolment.pronunciations]
         else:
             alternatives = pronounce(text)
-        spelt[text] = list(dict.fromkeys(map(spell, alternatives)))
+        spelt[text] = spell_variants(alternatives)
         names.append(text)
     if repeated := [name for index, name in enumerate(names) if name in names[:index]]:
         raise KeywordError(f"Two keywords are both named {repeated[0]!r}. Leave one out.")

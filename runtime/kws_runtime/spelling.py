@@ -1,5 +1,7 @@
 """Pronunciations as the symbols that a model's speller reads: a row of phone, stress and place for each state."""
 
+from collections.abc import Iterable
+
 from kws_runtime.phones import PHONES, Phones, unstressed
 
 # Symbol 0 is the state before a phrase, 1 to 39 are the phones, and then comes the state after it.
@@ -24,3 +26,11 @@ def spell(words: tuple[Phones, ...]) -> Spelling:
         for index, phone in enumerate(word)
     ]
     return ((BEFORE, ANY_STRESS, ANY_PLACE), *rows, (AFTER, ANY_STRESS, ANY_PLACE))
+
+
+def spell_variants(alternatives: Iterable[tuple[Phones, ...]]) -> list[Spelling]:
+    """A chain for each distinct run of phones. Those that differ only in stress score alike, so the first serves."""
+    chains: dict[tuple[int, ...], Spelling] = {}
+    for chain in map(spell, alternatives):
+        chains.setdefault(tuple(phone for phone, _, _ in chain), chain)
+    return list(chains.values())
