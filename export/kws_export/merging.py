@@ -41,13 +41,13 @@ def _closed(engine: Engine) -> onnx.ModelProto:
 def merge(models: Sequence[onnx.ModelProto], order: Sequence[int]) -> onnx.ModelProto:
     """One graph whose scores are those of `models`, end to end and then in `order`."""
     names = _shared_names(models)
-    nodes, constants, states = {}, {}, {}
+    nodes, states = {}, {}
+    constants: dict[str, np.ndarray] = {}
     for index, model in enumerate(models):
         constants |= {names[index, name]: array for name, array in constants_of(model).items()}
         for node in model.graph.node:
-            renamed = helper.make_node(
-                node.op_type, *([names[index, name] for name in side] for side in (node.input, node.output))
-            )
+            inputs, outputs = ([names[index, name] for name in side] for side in (node.input, node.output))
+            renamed = helper.make_node(node.op_type, inputs, outputs)
             renamed.attribute.extend(node.attribute)
             nodes[tuple(renamed.output)] = renamed
         for name, shape in state_shapes(model).items():

@@ -107,8 +107,8 @@ def test_the_module_gives_pythons_scores_and_detections(site, browser):
     address, _, detector, _ = site
     open_page(browser, address)
     script = """
-        const detector = await (await import("./kws.js")).Detector.load(), calls = [];
-        for (let at = 0; at < arguments[0].length; at += 777) calls.push(detector.track(arguments[0].slice(at, at + 777)));
+        const detector = await (await import("./kws.js")).Detector.load(), [audio] = arguments, calls = [];
+        for (let at = 0; at < audio.length; at += 777) calls.push(detector.track(audio.slice(at, at + 777)));
         return (await Promise.all(calls)).flat().map(({scores, detection}) => [[...scores], detection]);
     """
     frames = browser.execute_script(script, speech().tolist())

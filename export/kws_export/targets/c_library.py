@@ -23,7 +23,7 @@ from kws_export.targets.settings import settings
 from kws_runtime.errors import ModelError
 
 TEMPLATES = Path(__file__).with_name("c")
-C_TYPES = {TensorProto.FLOAT: "float", TensorProto.INT32: "int32_t", TensorProto.UINT8: "uint8_t"}
+C_TYPES: dict[int, str] = {TensorProto.FLOAT: "float", TensorProto.INT32: "int32_t", TensorProto.UINT8: "uint8_t"}
 
 
 class Buffer(NamedTuple):

@@ -11,7 +11,8 @@ from kws_export.tuning import INT8_PRODUCT, tune
 def lower(model: onnx.ModelProto, int8: bool) -> onnx.ModelProto:
     """Still in standard operators. With `int8` it does the arithmetic that onnxruntime does for the detector."""
     tuned = tune(model) if int8 else model
-    constants, nodes = constants_of(model) | constants_of(tuned), []
+    constants = constants_of(model) | constants_of(tuned)
+    nodes: list[onnx.NodeProto] = []
     for node, tuned_node in zip(model.graph.node, tuned.graph.node, strict=True):
         nodes += _integer_product(tuned_node, constants) if tuned_node.op_type == INT8_PRODUCT else [node]
         if node.op_type == "Gather" and node.input[1] in constants:
