@@ -9,23 +9,10 @@ import click
 from kws import commands
 from kws_runtime.errors import KwsError
 
-EXTRA_FOR_MODULE = {
-    "emx_onnx_cgen": "export",
-    "filelock": "train",
-    "jinja2": "export",
-    "librosa": "train",
-    "numba": "train",
-    "matplotlib": "plot",
-    "onnx": "export",
-    "platformdirs": "train",
-    "pocketsphinx": "bootstrap",
-    "pooch": "train",
-    "torch": "train",
-    "tqdm": "train",
-    "transformers": "bootstrap",
-    "wyoming": "server",
-    "zeroconf": "server",
-}
+# The extra that a command needs, and the ones that only some options need.
+EXTRA_FOR_COMMAND = dict.fromkeys(["corpus", "pretrain", "profile", "train"], "train")
+EXTRA_FOR_COMMAND |= {"export": "export", "serve": "server"}
+EXTRA_FOR_MODULE = {"matplotlib": "plot", "pocketsphinx": "bootstrap", "transformers": "bootstrap"}
 
 
 class Commands(click.Group):
@@ -48,7 +35,8 @@ class Commands(click.Group):
             place = f"{error.filename}: " if error.filename else ""
             raise click.ClickException(f"{place}{error.strerror or error}") from None
         except ModuleNotFoundError as error:
-            extra = EXTRA_FOR_MODULE.get((error.name or "").partition(".")[0])
+            module = (error.name or "").partition(".")[0]
+            extra = EXTRA_FOR_MODULE.get(module) or EXTRA_FOR_COMMAND.get(ctx.invoked_subcommand or "")
             if extra is None:
                 raise
             raise click.ClickException(

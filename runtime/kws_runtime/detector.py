@@ -79,7 +79,7 @@ class Detector:
         detections = []
         if self._resampler:
             detections += self._advance(self._resampler.resample_chunk(np.zeros(0, np.float32), last=True), None)
-        end = round((self._frames + self._filled / len(self._frame)) * self.frame_seconds, 6)
+        end = (self._frames * len(self._frame) + self._filled) / self._model_rate
         detections += self._advance(np.zeros(int(FLUSH_SECONDS * self._model_rate), np.float32), None)
         self.reset()
         return [detection._replace(time=min(detection.time, end)) for detection in detections]

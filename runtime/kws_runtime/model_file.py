@@ -10,6 +10,7 @@ import json
 from dataclasses import dataclass
 from functools import cached_property, lru_cache
 from pathlib import Path
+from typing import TypeAlias
 
 import onnxruntime
 
@@ -20,7 +21,7 @@ BUNDLED = Path(__file__).with_name("bundled")
 LARGEST_BYTES = 256 << 20
 TABLES = ("weights", "sources", "starts", "ends")
 
-Session = onnxruntime.InferenceSession
+Session: TypeAlias = onnxruntime.InferenceSession
 
 
 def open_session(graph: bytes, sizes: dict[str, int] | None = None) -> Session:

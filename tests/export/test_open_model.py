@@ -21,9 +21,11 @@ SMALL = {"hidden": 64, "feed_forward": 0, "speller": 8}
 @pytest.mark.parametrize("cell", CELLS)
 def test_each_cell_exports_and_runs_in_the_detector(cell, tmp_path):
     torch.manual_seed(0)
-    save_model(open_model(Network(Shape(cell, layers=2, **SMALL)), frames=100), tmp_path / "model.onnx")
+    network = Network(Shape(cell, layers=2, **SMALL))
+    network.slope.fill_(0.5)  # so that an untrained model's scores do not round to zero
+    save_model(open_model(network, frames=100), tmp_path / "model.onnx")
     scores = kws.Detector(["hello", "good morning"], model=tmp_path / "model.onnx").scores(say("sentence"))
-    assert scores.shape[1] == 2 and np.isfinite(scores).all() and scores[-1].all()
+    assert scores.shape[1] == 2 and np.isfinite(scores).all() and scores.std(0).all()
 
 
 def test_a_graph_that_differs_from_pytorch_is_refused():

@@ -46,7 +46,7 @@ def served(folder):
 
 @pytest.fixture(scope="module")
 def site(tmp_path_factory):
-    is_at_hand = "KWS_WEB_RUNTIME" in os.environ or web_runtime.cached_archive().is_file()
+    is_at_hand = {"KWS_WEB_RUNTIME", "CI"} & os.environ.keys() or web_runtime.cached_archive().is_file()
     require(is_at_hand, "onnxruntime-web: run `kws export --target web` once, or set KWS_WEB_RUNTIME")
     folder = tmp_path_factory.mktemp("web")
     keywords = [enrolled(folder, HOSTILE_NAME, "hey computer"), "smart mirror"]
