@@ -4,6 +4,7 @@ Pronunciations belong to no one model, so the file works with whichever is in us
 """
 
 import json
+import unicodedata
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -13,16 +14,28 @@ from kws_runtime.phones import PHONES, Phones, unstressed
 
 FORMAT_VERSION = 1
 LARGEST_BYTES = 1 << 16
+LONGEST_NAME, MOST_PRONUNCIATIONS = 200, 16
+
+
+def is_name(text: str) -> bool:
+    """Names are printed, so none may hold control characters or undecodable bytes."""
+    return 0 < len(text) <= LONGEST_NAME and not any(unicodedata.category(each) in ("Cc", "Cs") for each in text)
 
 
 @dataclass(frozen=True)
 class Enrolment:
     name: str
     pronunciations: tuple[Phones, ...]
+    threshold: float = 0.5  # at the default sensitivity; scores are calibrated, so it means the same to every model
 
     def save(self, path: Path) -> None:
         spoken = [" ".join(phones) for phones in self.pronunciations]
-        fields = {"format_version": FORMAT_VERSION, "name": self.name, "pronunciations": spoken}
+        fields = {
+            "format_version": FORMAT_VERSION,
+            "name": self.name,
+            "pronunciations": spoken,
+            "threshold": self.threshold,
+        }
         with replacing(path) as scratch:
             scratch.write_text(json.dumps(fields, ensure_ascii=False, indent=2) + "\n", encoding="utf-8")
 
@@ -38,9 +51,13 @@ class Enrolment:
             raise ModelError(f"{path} has enrolment format {fields['format_version']}, from a newer kws. Upgrade kws.")
         try:
             name, pronunciations = fields["name"].strip(), tuple(tuple(s.split()) for s in fields["pronunciations"])
+            threshold = fields["threshold"]
+            is_in_range = 0 < threshold < 1
         except (AttributeError, KeyError, TypeError):
             raise damaged from None
-        known = all(phones and set(map(unstressed, phones)) <= set(PHONES) for phones in pronunciations)
-        if not (name and pronunciations and known):
+        known = isinstance(fields["pronunciations"], list) and all(
+            phones and set(map(unstressed, phones)) <= set(PHONES) for phones in pronunciations
+        )
+        if not (is_name(name) and 0 < len(pronunciations) <= MOST_PRONUNCIATIONS and known and is_in_range):
             raise damaged
-        return cls(name, pronunciations)
+        return cls(name, pronunciations, threshold)

@@ -43,7 +43,7 @@ def load_keywords(keywords: Keyword | Iterable[Keyword], model: Keyword) -> tupl
         raise KeywordError(f'Give from 1 to {MOST_KEYWORDS} keywords, such as "hey computer", not {len(given)}.')
     if not all(isinstance(keyword, str | PathLike) for keyword in given):
         raise KeywordError("Each keyword must be a phrase or the path of a file.")
-    engines, names, spelt = [], [], {}
+    engines, names, spelt, thresholds = [], [], {}, {}
     for keyword in dict.fromkeys(given):
         text, path = fspath(keyword), _as_file(keyword)
         if path and path.suffix.lower() != ENROLMENT_SUFFIX:
@@ -53,6 +53,7 @@ def load_keywords(keywords: Keyword | Iterable[Keyword], model: Keyword) -> tupl
         if path:
             enrolment = Enrolment.load(path)
             text, alternatives = enrolment.name, [(phones,) for phones in enrolment.pronunciations]
+            thresholds[text] = enrolment.threshold
         else:
             alternatives = pronounce(text)
         spelt[text] = spell_variants(alternatives)
@@ -60,13 +61,13 @@ def load_keywords(keywords: Keyword | Iterable[Keyword], model: Keyword) -> tupl
     if repeated := [name for index, name in enumerate(names) if name in names[:index]]:
         raise KeywordError(f"Two keywords are both named {repeated[0]!r}. Leave one out.")
     if spelt:
-        engines.append(open_engine(load_model(fspath(model)), spelt))
+        engines.append(open_engine(load_model(fspath(model)), spelt, thresholds))
     if len({(engine.model.sample_rate, engine.model.frame_length) for engine in engines}) > 1:
         raise ModelError("These keywords' models have different frame lengths. Give each a detector of its own.")
     return engines, tuple(names)
 
 
-def open_engine(model: Model, spelt: dict[str, list[Spelling]]) -> Engine:
+def open_engine(model: Model, spelt: dict[str, list[Spelling]], thresholds: dict[str, float] | None = None) -> Engine:
     if not model.is_open:
         raise ModelError(f"{model.path} has its keywords built in. Give it as a keyword, not as the model.")
     for name, chains in spelt.items():
@@ -75,7 +76,8 @@ def open_engine(model: Model, spelt: dict[str, list[Spelling]]) -> Engine:
     tables = make_tables(model, list(spelt.values()))
     advice = tuple(_ADVICE.format(name) for name, chains in spelt.items() if _is_short(chains))
     session = open_session(model.graph, tables.sizes())
-    return Engine(model, session, tables.inputs(), tuple(spelt), (TYPED_THRESHOLD,) * len(spelt), advice)
+    defaults = tuple((thresholds or {}).get(name, TYPED_THRESHOLD) for name in spelt)
+    return Engine(model, session, tables.inputs(), tuple(spelt), defaults, advice)
 
 
 def _closed_engine(model: Model) -> Engine:
