@@ -1,0 +1,1 @@
+"""From a few recordings of a phrase to an enrolled keyword."""

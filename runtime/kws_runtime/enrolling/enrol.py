@@ -1,0 +1,30 @@
+"""Enrolling a keyword from takes, with the checks before and after."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+from kws_runtime.detector import Detector
+from kws_runtime.enrolling.agreement import odd_ones_out
+from kws_runtime.enrolling.hearing import Hearing
+from kws_runtime.enrolling.search import Search
+from kws_runtime.enrolling.takes import SAMPLE_RATE, Take
+from kws_runtime.enrolment import Enrolment
+from kws_runtime.model_file import Model
+
+# The search favours chains whose allowance is generous. This brings their false alarms back to a typed phrase's.
+THRESHOLD = 0.75
+
+
+def enrol(name: str, takes: Sequence[Take], model: Model) -> Enrolment:
+    return Enrolment(name, (Search(Hearing(model, takes)).run(),), THRESHOLD)
+
+
+def unlike_takes(takes: Sequence[Take], model: Model) -> list[Take]:
+    """Those that say something other than most do: all, if no phrase has a majority."""
+    return [takes[index] for index in odd_ones_out(Hearing(model, takes, speeds=(1.0,)).posteriors)]
+
+
+def unheard_takes(path: Path, takes: Sequence[Take], model: str) -> list[Take]:
+    """Those on which the saved keyword does not fire."""
+    detector = Detector(path, SAMPLE_RATE, model=model)
+    return [take for take in takes if not detector.process(take.samples) + detector.flush()]

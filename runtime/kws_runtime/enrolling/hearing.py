@@ -1,0 +1,68 @@
+"""What an open model makes of takes: the phones that it hears, and how well pronunciations score."""
+
+from collections.abc import Iterator, Sequence
+from functools import cached_property
+
+import numpy as np
+import soxr
+
+from kws_runtime.audio.channels import Samples
+from kws_runtime.enrolling.takes import SAMPLE_RATE, Take
+from kws_runtime.model_file import Model
+from kws_runtime.spelling import AFTER, ANY_PLACE, ANY_STRESS, BEFORE, Spelling
+from kws_runtime.tables import START, Tables, make_tables
+
+# Each take is also heard slower and deeper, and faster and higher, as its speaker may be on another day.
+SPEEDS = (1.0, 0.92, 1.08)
+HISS = 0.002  # of a take's peak: no microphone gives pure zeros
+LEAD_SECONDS, TAIL_SECONDS = 0.12, 0.24
+_ANY_CHAIN: Spelling = ((BEFORE, ANY_STRESS, ANY_PLACE), (AFTER, ANY_STRESS, ANY_PLACE))
+
+
+class Hearing:
+    """Its results have a column for each copy of each take: one at each of `speeds`."""
+
+    def __init__(self, model: Model, takes: Sequence[Take], speeds: Sequence[float] = SPEEDS) -> None:
+        self._model = model
+        self._copies = [self._frames(take.samples, speed) for take in takes for speed in speeds]
+
+    @cached_property
+    def posteriors(self) -> list[np.ndarray]:
+        """Each copy's (steps, 1 + phones) probabilities, with CTC's blank first."""
+        tables, recogniser = make_tables(self._model, [[_ANY_CHAIN]]), self._model.side_graph("recogniser")
+        encodings = (np.concatenate(list(self._run(frames, tables, "encoding"))) for frames in self._copies)
+        return [np.exp(recogniser.run(None, {"encoding": encoding})[0], dtype=np.float64) for encoding in encodings]
+
+    def margins(self, chains: Sequence[Spelling]) -> np.ndarray:
+        """(chains, copies): the allowance left at each chain's peak. Above zero, it scores over a half.
+
+        Scores would not do, since they saturate.
+        """
+        tables = make_tables(self._model, [chains])
+        peaks = [
+            np.max([paths[tables.ends[0]] for paths in self._run(frames, tables, "next_paths")], 0)
+            for frames in self._copies
+        ]
+        return np.transpose(peaks) - START
+
+    def _frames(self, samples: Samples, speed: float) -> np.ndarray:
+        rate, length = self._model.sample_rate, self._model.frame_length
+        copy = soxr.resample(samples, SAMPLE_RATE * speed, rate)
+        lead, tail = round(LEAD_SECONDS * rate), round(TAIL_SECONDS * rate)
+        copy = np.pad(copy, (lead, tail + -(lead + len(copy) + tail) % length))
+        copy += np.random.default_rng(0).normal(0, HISS * np.abs(copy).max(), len(copy))
+        return copy.reshape(-1, length)
+
+    def _run(self, frames: np.ndarray, tables: Tables, output: str) -> Iterator[np.ndarray]:
+        """One output on each frame. A Stepper would need a new session for every size of table."""
+        session, constants, sizes = self._model.session, tables.inputs(), tables.sizes()
+        state = {
+            node.name: np.zeros([sizes.get(size, size) for size in node.shape], np.float32)
+            for node in session.get_inputs()
+            if node.name not in ("samples", *constants)
+        }
+        names = list(dict.fromkeys([*(f"next_{name}" for name in state), output]))
+        for frame in frames:
+            results = session.run(names, {"samples": frame, **constants, **state})
+            state = dict(zip(state, results, strict=False))
+            yield results[names.index(output)]
