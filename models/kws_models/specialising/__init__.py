@@ -1,0 +1,1 @@
+"""Specialising a network for a few phrases, from their text and a corpus of other speech."""
