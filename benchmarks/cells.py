@@ -61,7 +61,7 @@ def measure(folder: Path, recordings: Path) -> list[str]:
 @click.argument("corpus", type=Path)
 @click.argument("recordings", type=Path)
 @click.option("--runs", type=Path, default="runs/cells", show_default=True, help="Finished runs here are kept.")
-@click.option("--steps", default=600, show_default=True)
+@click.option("--steps", default=500, show_default=True)
 def main(corpus: Path, recordings: Path, runs: Path, steps: int) -> None:
     click.echo(f"| {' | '.join(COLUMNS)} |\n|{'---|' * len(COLUMNS)}")
     for label, changes in ROWS.items():
