@@ -49,6 +49,12 @@ def test_an_enrolled_keyword_fires_on_its_phrase_and_no_other(enrolled):
     assert not detector.process(say("sentence", "hey computer", "lights off", "hey zorblat"))
 
 
+def test_half_of_the_phrase_is_not_enough(enrolled):
+    detector = Detector(enrolled)
+    for half in np.array_split(cut_take("", say("smart mirror")).samples, 2):
+        assert not detector.clone().process(np.pad(half, SAMPLE_RATE))
+
+
 def test_it_works_with_another_model(enrolled):
     detector = Detector(enrolled, model="tiny", sensitivity=0.75)
     assert len(detector.process(say("sentence", "smart mirror", "hey computer"))) == 1

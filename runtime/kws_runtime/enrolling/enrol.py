@@ -5,6 +5,7 @@ from pathlib import Path
 
 from kws_runtime.detector import Detector
 from kws_runtime.enrolling.agreement import odd_ones_out
+from kws_runtime.enrolling.decoys import make_decoys
 from kws_runtime.enrolling.hearing import Hearing
 from kws_runtime.enrolling.search import Search
 from kws_runtime.enrolling.takes import SAMPLE_RATE, Take
@@ -12,11 +13,12 @@ from kws_runtime.enrolment import Enrolment
 from kws_runtime.model_file import Model
 
 # The search favours chains whose allowance is generous. This brings their false alarms back to a typed phrase's.
-THRESHOLD = 0.75
+THRESHOLD = 0.7
 
 
 def enrol(name: str, takes: Sequence[Take], model: Model) -> Enrolment:
-    return Enrolment(name, (Search(Hearing(model, takes)).run(),), THRESHOLD)
+    search = Search(Hearing(model, takes), Hearing(model, make_decoys(takes), speeds=(1.0,)))
+    return Enrolment(name, (search.run(),), THRESHOLD)
 
 
 def unlike_takes(takes: Sequence[Take], model: Model) -> list[Take]:

@@ -17,6 +17,8 @@ from kws_runtime.spelling import spell
 # A nat of the recogniser's likelihood is worth this much of the scorer's margin. It keeps the search to sounds
 # that are in the takes, and makes it account for all of them.
 PLAUSIBILITY = 0.005
+# Without decoys, a chain gathers so much allowance that half of the phrase sets it off.
+DECOY_CLEARANCE, DECOY_WEIGHT = 0.1, 1.5
 SAMPLES_A_COPY = 12
 TRIED_PHONES = 18
 MOST_ROUNDS = 5
@@ -29,9 +31,9 @@ class Edit(NamedTuple):
 
 
 class Search:
-    def __init__(self, hearing: Hearing) -> None:
-        self._hearing = hearing
-        self._merits: dict[Labels, np.ndarray] = {}  # of each candidate so far, on each copy
+    def __init__(self, hearing: Hearing, decoys: Hearing) -> None:
+        self._hearing, self._decoys = hearing, decoys
+        self._merits: dict[Labels, float] = {}  # of each candidate so far
         presence = np.mean([posteriors[:, 1:].max(0) for posteriors in hearing.posteriors], 0)
         self._phones: list[int] = (1 + np.argsort(-presence)[:TRIED_PHONES]).tolist()
 
@@ -71,14 +73,16 @@ class Search:
         return max(candidates, key=self._merit)
 
     def _merit(self, labels: Labels) -> float:
-        return float(self._merits[labels].mean()) if labels in self._merits else -np.inf
+        return self._merits.get(labels, -np.inf)
 
     def _judge(self, candidates: Iterable[Labels]) -> None:
         new = [each for each in dict.fromkeys(candidates) if 0 < len(each) <= MOST_PHONES and each not in self._merits]
         if new:
-            margins = self._hearing.margins([spell((_phones(labels),)) for labels in new])
+            chains = [spell((_phones(labels),)) for labels in new]
+            closeness = np.maximum(self._decoys.margins(chains) + DECOY_CLEARANCE, 0).mean(1)
             likelihoods = np.transpose([log_likelihoods(new, heard) for heard in self._hearing.posteriors])
-            self._merits.update(zip(new, margins + PLAUSIBILITY * likelihoods, strict=True))
+            fit = (self._hearing.margins(chains) + PLAUSIBILITY * likelihoods).mean(1)
+            self._merits.update(zip(new, (fit - DECOY_WEIGHT * closeness).tolist(), strict=True))
 
 
 def _apply(labels: Labels, edits: list[Edit]) -> Labels:
