@@ -19,7 +19,7 @@ from kws.evaluation.alarms import Alarms
 from kws.evaluation.playing import Player
 from kws_runtime.audio.files import find_audio, read_audio
 from kws_runtime.detector import Detector
-from kws_runtime.enrolling.enrol import enrol, unlike_takes
+from kws_runtime.enrolling.enrol import BUNDLED_MODELS, enrol, unlike_takes
 from kws_runtime.enrolling.takes import SAMPLE_RATE, Take, cut_take, find_phrase
 from kws_runtime.model_file import load_model
 
@@ -28,7 +28,7 @@ FALSE_ALARMS_AN_HOUR = 0.37
 WORD_MARGIN, PHRASE_MARGIN = SAMPLE_RATE // 20, SAMPLE_RATE // 2
 NOISE_DB, HISS_DB = 10, 55  # below the speech, at their loudest
 CONDITIONS = ("same speaker", "same, in noise", "other speakers")
-NEAR_MISS = "one word changed"
+NEGATIVES = ("one word changed", "the speaker's other words")
 
 Speakers = dict[str, dict[str, list[Path]]]
 
@@ -83,9 +83,11 @@ def make_cases(speakers: Speakers, lengths: Sequence[int], noise: np.ndarray) ->
             [say(name, words, [0] * len(words)) for name in random.choice(others, OTHERS, replace=False)],
         ]
         changed = [[*words[:place], spare, *words[place + 1 :]] for place in range(len(words))]
-        near_misses = [say(speaker, each, [ENROLLED] * len(words)) for each in changed]
+        recordings.append([say(speaker, each, [ENROLLED] * len(words)) for each in changed])
+        rest = [text for text in speakers[speaker] if text not in words]
+        recordings.append([say(speaker, rest, [0] * len(rest))])
         takes = [cut_take(speaker, say(speaker, words, [repeat] * len(words))) for repeat in range(ENROLLED)]
-        yield Case(" ".join(words), takes, dict(zip(CONDITIONS, recordings, strict=True)) | {NEAR_MISS: near_misses})
+        yield Case(" ".join(words), takes, dict(zip(CONDITIONS + NEGATIVES, recordings, strict=True)))
 
 
 def peaks(keyword: str, case: Case, model: str) -> dict[str, np.ndarray]:
@@ -109,7 +111,11 @@ def row(heard: list[dict[str, np.ndarray]], own: list[float], sounds: list[tuple
         for thresholds in (matched, own)
     ]
     rates = [np.mean(list(map(Alarms.count, alarms, own))) / hours for alarms, hours in sounds]
-    return [*misses, " / ".join(f"{rate:.2f}" for rate in rates), f"{share(heard, NEAR_MISS, own):.0%}"]
+    return [
+        *misses,
+        " / ".join(f"{rate:.2f}" for rate in rates),
+        " / ".join(f"{share(heard, kind, own):.0%}" for kind in NEGATIVES),
+    ]
 
 
 def report_checks(cases: list[Case], model: str) -> None:
@@ -132,13 +138,20 @@ def report_checks(cases: list[Case], model: str) -> None:
 @click.argument("words", type=Path)
 @click.option("--background", type=Path, required=True, help="Speech for false alarms.")
 @click.option("--music", type=Path, required=True, help="Music for false alarms, and as noise.")
-@click.option("--phrases", default=50, show_default=True)
-@click.option("--single-words", default=20, show_default=True)
+@click.option("--phrases", default=40, show_default=True)
+@click.option("--single-words", default=10, show_default=True)
 @click.option("--every", default=1, show_default=True, help="Play only one background file in this many.")
 @click.option("--model", default="default", show_default=True)
-@click.option("--enrol-with", help="Enrol with this model, and listen with the other.")
+@click.option("--enrol-with", multiple=True, help="Fit to only these models, and listen with --model.")
 def main(
-    words: Path, background: Path, music: Path, phrases: int, single_words: int, every: int, model: str, enrol_with: str
+    words: Path,
+    background: Path,
+    music: Path,
+    phrases: int,
+    single_words: int,
+    every: int,
+    model: str,
+    enrol_with: list[str],
 ) -> None:
     speakers, tunes = read_speakers(words), find_audio([music])[::every]
     noise = np.concatenate([read_audio(path)[: 30 * SAMPLE_RATE] for path in tunes[::4]])
@@ -146,6 +159,7 @@ def main(
         "Two or three words": list(itertools.islice(make_cases(speakers, (2, 3), noise), phrases)),
         "One word": list(itertools.islice(make_cases(speakers, (1,), noise), single_words)),
     }
+    fitted = [load_model(name) for name in enrol_with or (model, *BUNDLED_MODELS)]
     with tempfile.TemporaryDirectory() as folder:
         rows: dict[str, list[tuple[str, Case]]] = {}
         seconds = []
@@ -153,7 +167,7 @@ def main(
             rows[f"{group}, typed"], rows[f"{group}, enrolled"] = [(case.text, case) for case in cases], []
             for case in cases:
                 path, start = str(Path(folder, f"{len(seconds)}.kws")), time.process_time()
-                replace(enrol("keyword", case.takes, load_model(enrol_with or model)), name=path).save(Path(path))
+                replace(enrol("keyword", case.takes, fitted), name=path).save(Path(path))
                 seconds.append(time.process_time() - start)
                 rows[f"{group}, enrolled"].append((path, case))
         detector = Detector([keyword for pairs in rows.values() for keyword, _ in pairs], model=model)
@@ -164,12 +178,12 @@ def main(
     click.echo(f"Misses are {' / '.join(CONDITIONS)}. False alarms are on {played[0][1]:.1f} h of speech / ", nl=False)
     click.echo(f"{played[1][1]:.1f} h of music. An enrolment takes {np.mean(seconds):.1f} s of CPU.\n")
     columns = [f"Misses at {FALSE_ALARMS_AN_HOUR} false alarms an hour", "Misses by default", "False alarms an hour"]
-    click.echo(f"| Keywords | {' | '.join(columns)} | Fires with {NEAR_MISS} |\n|---|---|---|---|---|")
+    click.echo(f"| Keywords | {' | '.join(columns)} | Fires on {' / '.join(NEGATIVES)} |\n|---|---|---|---|---|")
     for title, pairs in rows.items():
         sounds = [([alarms[keyword] for keyword, _ in pairs], hours) for alarms, hours in played]
         cells = row(heard[title], [own[keyword] for keyword, _ in pairs], sounds)
         click.echo(f"| {title} ({len(pairs)}) | {' | '.join(cells)} |")
-    report_checks(groups["Two or three words"], enrol_with or model)
+    report_checks(groups["Two or three words"], model)
 
 
 if __name__ == "__main__":

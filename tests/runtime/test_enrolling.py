@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 from kws_runtime.detector import Detector
 from kws_runtime.enrolling.agreement import distance, odd_ones_out
 from kws_runtime.enrolling.ctc import log_likelihoods, sample_labels
-from kws_runtime.enrolling.enrol import enrol, unlike_takes
+from kws_runtime.enrolling.enrol import BUNDLED_MODELS, enrol, unlike_takes
 from kws_runtime.enrolling.hearing import Hearing
 from kws_runtime.enrolling.takes import cut_take, find_phrase, read_take
 from kws_runtime.enrolment import Enrolment, is_name
@@ -39,7 +39,7 @@ def spelt_out(*labels):
 @pytest.fixture(scope="module")
 def enrolled(tmp_path_factory):
     path = tmp_path_factory.mktemp("enrolled") / "mirror.kws"
-    enrol("鏡", takes_of(*["smart mirror"] * 3), load_model("default")).save(path)
+    enrol("鏡", takes_of(*["smart mirror"] * 3), map(load_model, BUNDLED_MODELS)).save(path)
     return path
 
 
@@ -55,8 +55,8 @@ def test_half_of_the_phrase_is_not_enough(enrolled):
         assert not detector.clone().process(np.pad(half, SAMPLE_RATE))
 
 
-def test_it_works_with_another_model(enrolled):
-    detector = Detector(enrolled, model="tiny", sensitivity=0.75)
+def test_it_works_with_the_tiny_model(enrolled):
+    detector = Detector(enrolled, model="tiny")
     assert len(detector.process(say("sentence", "smart mirror", "hey computer"))) == 1
 
 

@@ -23,7 +23,7 @@ FEWEST_RECORDINGS, MOST_RECORDINGS = 3, 10
 @click.option("-o", "--output", required=True, type=click.Path(dir_okay=False, path_type=Path), metavar="FILE.kws")
 @click.option("-d", "--device", metavar="NAME|NUMBER", help="A microphone from `kws devices`, or part of its name.")
 @channel_option
-@click.option("--model", default="default", metavar="NAME|PATH", help="'default', 'tiny' or the path of a model.")
+@click.option("--model", default="default", metavar="NAME|PATH", help="A model to fit it to, besides the bundled ones.")
 def command(
     name: str, recordings: tuple[Path, ...], output: Path, device: str | None, channel: int | None, model: str
 ) -> None:
@@ -35,7 +35,7 @@ def command(
     kws enroll "hola casa" -o casa.kws
     kws enroll "hola casa" one.wav two.wav three.wav -o casa.kws
     """
-    from kws_runtime.enrolling.enrol import enrol, unheard_takes
+    from kws_runtime.enrolling.enrol import BUNDLED_MODELS, enrol, unheard_takes
     from kws_runtime.keywords import load_keywords
     from kws_runtime.model_file import load_model
 
@@ -46,7 +46,7 @@ def command(
         raise click.BadParameter(f"{model} has its keywords built in. Use 'default' or 'tiny'.", param_hint="--model")
     takes = _read(recordings, channel) if recordings else _record(name, device, channel, loaded)
     takes = _usable(takes, loaded)
-    enrolment = enrol(name, takes, loaded)
+    enrolment = enrol(name, takes, [loaded, *map(load_model, BUNDLED_MODELS)])
     enrolment.save(output)
     for advice in load_keywords(output, model)[0][0].advice:
         warn(advice)

@@ -1,6 +1,6 @@
 """Enrolling a keyword from takes, with the checks before and after."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 
 from kws_runtime.detector import Detector
@@ -13,12 +13,15 @@ from kws_runtime.enrolment import Enrolment
 from kws_runtime.model_file import Model
 
 # The search favours chains whose allowance is generous. This brings their false alarms back to a typed phrase's.
-THRESHOLD = 0.7
+THRESHOLD = 0.75
+BUNDLED_MODELS = ("default", "tiny")
 
 
-def enrol(name: str, takes: Sequence[Take], model: Model) -> Enrolment:
-    search = Search(Hearing(model, takes), Hearing(model, make_decoys(takes), speeds=(1.0,)))
-    return Enrolment(name, (search.run(),), THRESHOLD)
+def enrol(name: str, takes: Sequence[Take], models: Iterable[Model]) -> Enrolment:
+    """With a pronunciation fitted to each model, since each hears its own best."""
+    decoys = make_decoys(takes)
+    searches = (Search(Hearing(model, takes), Hearing(model, decoys, speeds=(1.0,))) for model in dict.fromkeys(models))
+    return Enrolment(name, tuple(dict.fromkeys(search.run() for search in searches)), THRESHOLD)
 
 
 def unlike_takes(takes: Sequence[Take], model: Model) -> list[Take]:

@@ -19,6 +19,8 @@ from kws_runtime.spelling import spell
 PLAUSIBILITY = 0.005
 # Without decoys, a chain gathers so much allowance that half of the phrase sets it off.
 DECOY_CLEARANCE, DECOY_WEIGHT = 0.1, 1.5
+# More margin than this is only room for the speaker's other words to fire.
+AMPLE_MARGIN = 0.9
 SAMPLES_A_COPY = 12
 TRIED_PHONES = 18
 MOST_ROUNDS = 5
@@ -81,7 +83,7 @@ class Search:
             chains = [spell((_phones(labels),)) for labels in new]
             closeness = np.maximum(self._decoys.margins(chains) + DECOY_CLEARANCE, 0).mean(1)
             likelihoods = np.transpose([log_likelihoods(new, heard) for heard in self._hearing.posteriors])
-            fit = (self._hearing.margins(chains) + PLAUSIBILITY * likelihoods).mean(1)
+            fit = (np.minimum(self._hearing.margins(chains), AMPLE_MARGIN) + PLAUSIBILITY * likelihoods).mean(1)
             self._merits.update(zip(new, (fit - DECOY_WEIGHT * closeness).tolist(), strict=True))
 
 
