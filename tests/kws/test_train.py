@@ -1,5 +1,6 @@
 import os
 import shutil
+import subprocess
 
 import pytest
 from click.testing import CliRunner
@@ -8,7 +9,7 @@ import kws
 from kws.cli import main
 from kws.recording_folders import recordings_by_phrase
 from kws_runtime.errors import KwsError
-from support.commands import Running, run_kws
+from support.commands import KWS, Running
 from support.pulse import wait_until
 from support.speech import clip_path, say, write_wav
 
@@ -30,7 +31,8 @@ def trained(tiny_corpus, tmp_path_factory):
     alarm, model = write_wav(folder / "alarm.wav", say(FALSE_ALARM)), folder / "new" / "model.onnx"
     options = ["--corpus", corpus, "--recordings", folder / "takes", "--negatives", alarm, "--steps", 60]
     options += ["--false-alarms", 100]  # seconds of held-out speech say nothing of rarer ones
-    result = run_kws("train", "hey computer", "smart mirror", FALSE_ALARM, "-o", model, *options)
+    command = [*KWS, "train", "hey computer", "smart mirror", FALSE_ALARM, "-o", model, *map(str, options)]
+    result = subprocess.run(command, capture_output=True, text=True, timeout=600)
     assert result.returncode == 0, result.stderr
     return model, result
 

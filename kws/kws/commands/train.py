@@ -119,8 +119,8 @@ def _spelt(phrases: list[str]) -> dict[str, list["Spelling"]]:
         if phrase.lower().endswith((*MODEL_SUFFIXES, ENROLMENT_SUFFIX)):
             raise KeywordError(f"{phrase} is a file's name. Give the phrase itself: training always starts afresh.")
     spelt = {phrase: list(dict.fromkeys(map(spell, pronounce(phrase)))) for phrase in phrases}
-    for advice in open_engine(load_model("default"), spelt).advice:
-        warn(advice)
+    if advice := open_engine(load_model("default"), spelt).advice:
+        warn(advice[0] + (f" The same goes for {len(advice) - 1} more." if advice[1:] else ""))
     return spelt
 
 
