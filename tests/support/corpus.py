@@ -5,6 +5,7 @@ import subprocess
 import numpy as np
 
 from support.speech import write_wav
+from support.tools import require_programs
 
 VOICES = ("en-us", "en-us+f3", "en-gb", "en-us+m3", "en-gb+f2")
 SENTENCES = (
@@ -20,6 +21,7 @@ SENTENCES = (
 
 
 def speak(text, path, voice=VOICES[0], words_a_minute=150):
+    require_programs("espeak-ng")
     path.parent.mkdir(parents=True, exist_ok=True)
     subprocess.run(["espeak-ng", "-v", voice, "-s", str(words_a_minute), "-w", path, text], check=True)
     return path
