@@ -94,14 +94,18 @@ def still_firing(model: Path, clips: list[Path]) -> list[Path]:
 @click.option("--phrases", "most", default=50, show_default=True, help="From a set with more, take this many evenly.")
 @click.option("--model", default="default", help="The typed model, if training starts from another --checkpoint.")
 @click.option("--alarms-from", type=Path, help="Other speech: train again with its false alarms as negatives.")
+@click.option("--typed/--no-typed", default=True, help="Measure the typed phrases too.")
 @click.option("--keep", type=Path, help="A folder for the models.")
-def main(test_set: Path, options: tuple, most: int, model: str, alarms_from: Path | None, keep: Path | None) -> None:
+def main(
+    test_set: Path, options: tuple, most: int, typed: bool, model: str, alarms_from: Path | None, keep: Path | None
+) -> None:
     phrases = Layout.find([test_set], []).phrases()
     phrases = list(phrases[:: -(-len(phrases) // most)])
     with tempfile.TemporaryDirectory() as scratch:
         first, second = ((keep or Path(scratch)) / name for name in ("trained.onnx", "retrained.onnx"))
         train(*phrases, "-o", first, *options)
-        reports = {"Typed": measure(test_set, phrases, model), "Trained": measure(test_set, [first])}
+        reports = {"Typed": measure(test_set, phrases, model)} if typed else {}
+        reports["Trained"] = measure(test_set, [first])
         if alarms_from and (clips := save_false_alarms(first, alarms_from, first.parent)):
             train(*phrases, "-o", second, *options, *(f"--negatives={clip}" for clip in clips))
             click.echo(f"Of {len(clips)} false alarms given as negatives, {len(still_firing(second, clips))} remain.\n")
