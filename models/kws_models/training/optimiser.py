@@ -11,7 +11,14 @@ NOT_FOR_MUON = ("head", "symbols", "allowances")
 
 
 class Optimiser:
-    def __init__(self, module: nn.Module, learning_rate: float, weight_decay: float, clip: float) -> None:
+    def __init__(
+        self,
+        module: nn.Module,
+        learning_rate: float,
+        weight_decay: float,
+        clip: float,
+        muon: type[torch.optim.Muon] = torch.optim.Muon,
+    ) -> None:
         self._learning_rate, self._clip = learning_rate, clip
         self.parameters = [weight for weight in module.parameters() if weight.requires_grad]
         groups: dict[bool, list[nn.Parameter]] = {True: [], False: []}
@@ -19,7 +26,7 @@ class Optimiser:
             if weight.requires_grad:
                 groups[weight.dim() == 2 and not any(word in name for word in NOT_FOR_MUON)].append(weight)
         self._optimisers = [
-            torch.optim.Muon(groups[True], weight_decay=weight_decay, adjust_lr_fn="match_rms_adamw"),
+            muon(groups[True], weight_decay=weight_decay, adjust_lr_fn="match_rms_adamw"),
             torch.optim.AdamW(groups[False], weight_decay=weight_decay / 5, betas=(0.9, 0.98), fused=True),
         ]
 
