@@ -12,6 +12,7 @@ from kws_models.corpus.store import PHONE, STARTS, Corpus
 from kws_models.specialising import specialise as pipeline
 from kws_models.specialising.examples import FRAMES_A_SCORE, Examples
 from kws_models.specialising.inventory import take_inventory
+from kws_models.specialising.muon import FloatMuon
 from kws_models.specialising.negatives import Negatives
 from kws_models.specialising.recordings import Recordings
 from kws_models.specialising.scripts import in_context
@@ -129,3 +130,13 @@ def test_recordings_without_speech_are_left_out(tmp_path):
     assert (len(recordings), recordings.left_out, recordings.unclear) == (1, [hiss, silence], [])
     with pytest.raises(AudioError, match="not found in any recording"):
         Recordings(["smart mirror"], [[silence]])
+
+
+@pytest.mark.parametrize("shape", [(24, 8), (8, 24)])
+def test_float_muon_steps_as_pytorchs_does(shape):
+    weights = [torch.zeros(shape, requires_grad=True) for _ in range(2)]
+    for weight, kind in zip(weights, (FloatMuon, torch.optim.Muon), strict=True):
+        optimiser = kind([weight], lr=0.1, weight_decay=0, adjust_lr_fn="match_rms_adamw")
+        for weight.grad in torch.randn(3, *shape, generator=torch.Generator().manual_seed(0)):
+            optimiser.step()
+    assert (weights[0] - weights[1]).norm() < 0.05 * weights[1].norm()

@@ -69,7 +69,7 @@ class Examples:
         features = utterance.features[inside[1::2]] - np.abs(read - inside)[1::2, None] * random.uniform(0.1, 1.2)
         alignment = utterance.alignment[inside] * (read == inside)[:, None]
         power = np.expm1(features.clip(0), dtype=np.float32)
-        return Example(power, alignment, self.wrongness(alignment), phrase, end)
+        return Example(power, alignment, self.wrongness(alignment), phrase, int(end))
 
     @cached_property
     def _lookalikes(self) -> CropSampler:

@@ -28,7 +28,7 @@ class Inventory(NamedTuple):
 
     def words(self, random: np.random.Generator, count: int) -> np.ndarray:
         """The spelling of up to `count` words that someone said in a row."""
-        word = random.integers(len(self.word_starts))
+        word = int(random.integers(len(self.word_starts)))
         rows = self.spelling[self.word_starts[word] : self.word_starts[min(word + count, len(self.word_starts) - 1)]]
         is_spoken = (rows[:, 0] != SILENCE) & (rows[:, 0] != BREAK)
         return rows[np.logical_and.accumulate(is_spoken)]

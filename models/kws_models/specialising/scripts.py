@@ -26,7 +26,7 @@ def as_said(random: np.random.Generator, phrase: np.ndarray) -> np.ndarray:
 
 def near_miss(random: np.random.Generator, phrase: np.ndarray, inventory: Inventory) -> np.ndarray:
     """`phrase` with a part left out or replaced, or with some phones swapped; or just other words."""
-    kind, other = random.random(), inventory.words(random, random.integers(1, 3))
+    kind, other = random.random(), inventory.words(random, int(random.integers(1, 3)))
     if kind < 0.15 and len(other):
         return other
     if kind < 0.4 or len(phrase) < 2:

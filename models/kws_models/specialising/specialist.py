@@ -55,7 +55,7 @@ class Specialist(nn.Module):
     @torch.no_grad()
     def move_thresholds(self, margins: np.ndarray) -> None:
         """From now on, each phrase fires above what is now this margin."""
-        self.allowances_change -= torch.from_numpy(margins).float() / ALLOWANCE_PACE
+        self.allowances_change.sub_(torch.from_numpy(margins).float() / ALLOWANCE_PACE)
 
     @torch.no_grad()
     def tables(self) -> Tables:

@@ -37,7 +37,7 @@ def splice(
     random: np.random.Generator, inventory: Inventory, features: np.ndarray, script: Script, slowing: float
 ) -> Utterance:
     """`features` is the corpus's. The speech lasts about exp(`slowing`) times as long as its pieces did."""
-    view, phones = random.integers(features.shape[1]), script.spelling[:, 0]
+    view, phones = int(random.integers(features.shape[1])), script.spelling[:, 0]
     halves = _choose_halves(random, inventory, features, view, script.spelling.astype(np.int64))
     firsts, lengths = _half_spans(inventory, halves, phones)
     frames = np.repeat(firsts - np.cumsum(lengths) + lengths, lengths) + np.arange(lengths.sum())
@@ -109,7 +109,8 @@ def _matches(inventory: Inventory, run: np.ndarray) -> tuple[int, int]:
     key, unused = 0, KEY_BITS * (LONGEST_RUN - len(run))
     for phone in run[:, 0]:
         key = key << KEY_BITS | inventory.stand_ins[phone]
-    return np.searchsorted(inventory.keys, key << unused), np.searchsorted(inventory.keys, key + 1 << unused)
+    low, high = key << unused, (key + 1) << unused
+    return int(np.searchsorted(inventory.keys, low)), int(np.searchsorted(inventory.keys, high))
 
 
 @numba.njit(cache=True)
