@@ -7,7 +7,7 @@ class FloatMuon(torch.optim.Muon):
     """With Nesterov momentum, updates that match AdamW's in size, and no weight decay."""
 
     @torch.no_grad()
-    def step(self, closure: None = None) -> None:
+    def step(self, closure: None = None) -> None:  # type: ignore[override]
         (group,) = self.param_groups
         linear, cubic, quintic = group["ns_coefficients"]
         for weight in group["params"]:
