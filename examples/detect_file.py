@@ -4,6 +4,9 @@ import sys
 
 import kws
 
+if len(sys.argv) != 2:
+    sys.exit(__doc__)
+
 detector = kws.Detector("hey computer")
 samples = kws.read_audio(sys.argv[1], detector.sample_rate)
 for detection in detector.process(samples) + detector.flush():

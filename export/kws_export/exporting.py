@@ -44,7 +44,9 @@ def _check_output(output: Path, target: str, sources: Iterable[Path]) -> None:
     if target not in FILE_SUFFIXES:
         if output.exists() and not output.is_dir():
             raise KwsError(f"The {target} target writes a folder, but {output} is a file. Give -o a folder.")
-    elif output.is_dir() or output.suffix.lower() not in FILE_SUFFIXES[target]:
+    elif output.is_dir():
+        raise KwsError(f"The {target} target writes a file, but {output} is a folder. Give -o another name.")
+    elif output.suffix.lower() not in FILE_SUFFIXES[target]:
         endings = " or ".join(FILE_SUFFIXES[target])
         raise KwsError(f"The {target} target writes a file. Give -o a name that ends in {endings}, not {output}.")
     elif output.resolve() in sources:

@@ -9,9 +9,12 @@ from kws_runtime.errors import KeywordError
 from kws_runtime.files import read_text
 
 KEYWORD_HEADING = re.compile(r"(key ?word|phrase|wake ?word)s?", re.IGNORECASE)
-IGNORED = re.compile(r'\s*(#|```|"?sep=)')  # comments, and what Markdown and Excel add
+IGNORED = re.compile(r'\s*(#(?!\d)|```|"?sep=)')  # comments, and what Markdown and Excel add
 NUMBER = re.compile(r"[-+]?(\d+[.,]?\d*|[.,]\d+)(e[-+]?\d+)?\s*%?", re.IGNORECASE)
-FILE_SUFFIXES = (".onnx", ".kws")
+FILE_SUFFIXES = (".onnx", ".ort", ".kws")
+# Would be listened for as spoken numbers or words, and so never fire.
+STRAY_ENDING = re.compile(r"(?:[=:]\s*|\s)(0?\.\d+)$|=\s*([01])$")
+THOUSANDS = re.compile(r"0\d\d")
 
 Row = tuple[int, list[str]]  # a line number and its cells
 
@@ -26,10 +29,17 @@ def parse_sensitivity(text: str) -> float:
     raise KeywordError(f"The sensitivity {text!r} is not a number from 0 to 1.")
 
 
+def check_ending(keyword: str, remedy: str) -> None:
+    if STRAY_ENDING.search(keyword):
+        raise KeywordError(
+            f"{keyword!r} seems to be a phrase and a sensitivity. {remedy}, or write the number in words."
+        )
+
+
 def read_keyword_list(path: Path) -> dict[str, float | None]:
     """Each keyword in `path`, one a line, with its sensitivity if another column gives one."""
     keywords: dict[str, float | None] = {}
-    for line, cells in _without_heading(list(_rows(path))):
+    for line, cells in _without_heading(path, list(_rows(path))):
         try:
             keyword, sensitivity = _entry(cells)
             if keyword.lower().endswith(FILE_SUFFIXES):
@@ -58,29 +68,36 @@ def _rows(path: Path) -> Iterator[Row]:
         raise KeywordError(f"{path}, line {reader.line_num}: {error}. Write one keyword on each line.") from None
 
 
-def _without_heading(rows: list[Row]) -> list[Row]:
+def _without_heading(path: Path, rows: list[Row]) -> list[Row]:
     """Rows as [keyword, sensitivity]. A heading says which columns those are, and what is above it is a title."""
-    for index, (_, heading) in enumerate(rows):
-        if columns := [place for place, cell in enumerate(heading) if KEYWORD_HEADING.fullmatch(cell)][:1]:
-            others = [place for place, cell in enumerate(heading) if cell and place != columns[0]]
-            named = [place for place in others if "sensitiv" in heading[place].lower()]
-            if named or len(others) > 1:
-                columns += named[:1]
-                # Cells past the heading's end are kept, to be refused: "0,7" must not be read as 0.
-                return [
-                    (line, [*("".join(cells[place : place + 1]) for place in columns), *cells[len(heading) :]])
-                    for line, cells in rows[index + 1 :]
-                ]
-            rows = rows[index + 1 :]
+    for index, (line, heading) in enumerate(rows):
+        columns = [place for place, cell in enumerate(heading) if KEYWORD_HEADING.fullmatch(cell)][:1]
+        others = [cell.lower() for cell in heading if cell and not KEYWORD_HEADING.fullmatch(cell)]
+        # Further down, "wake word" alone or with a number is a phrase like any other.
+        if not columns or any(map(NUMBER.fullmatch, others)) or (index and not others):
+            continue
+        if not others:
+            rows = rows[1:]
             break
+        named = [place for place, cell in enumerate(heading) if "sensitiv" in cell.lower()][:1]
+        if not named and any("threshold" in cell for cell in others):
+            raise KeywordError(f"{path}, line {line}: Give a sensitivity, where higher fires more, not a threshold.")
+        # Cells past the heading's end are kept, to be refused: "0,7" must not be read as 0.
+        return [
+            (line, [*("".join(cells[place : place + 1]) for place in columns + named), *cells[len(heading) :]])
+            for line, cells in rows[index + 1 :]
+        ]
     return [(line, list(filter(None, cells))) for line, cells in rows]
 
 
 def _entry(cells: list[str]) -> tuple[str, float | None]:
     keyword, rest = cells[0], list(filter(None, cells[1:]))
+    check_ending(keyword, "Put a comma between them")
+    if " # " in keyword:
+        raise KeywordError(f"{keyword!r} ends in a comment. Put comments on lines of their own.")
     if keyword and not rest:
         return keyword, None
-    if keyword and len(rest) == 1 and NUMBER.fullmatch(rest[0]):
+    if keyword and len(rest) == 1 and NUMBER.fullmatch(rest[0]) and not THOUSANDS.fullmatch(rest[0]):
         return keyword, parse_sensitivity(rest[0])
     # "yes, please" may be one phrase or two, so do not guess.
     raise KeywordError(

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any, TypeVar
 
 import click
 
-from kws.keyword_list import parse_sensitivity, read_keyword_list
+from kws.keyword_list import check_ending, parse_sensitivity, read_keyword_list
 from kws_runtime.errors import KeywordError
 
 if TYPE_CHECKING:
@@ -73,7 +73,11 @@ def load_detector(
     listed = read_keyword_list(keywords_file) if keywords_file else {}
     wanted = list(dict.fromkeys([*keywords, *listed]))
     if not wanted:
-        raise click.UsageError('Give at least one keyword, such as "hey computer".')
+        context = click.get_current_context(silent=True)
+        flag = "-k " if context and any("-k" in option.opts for option in context.command.params) else ""
+        raise click.UsageError(f'Give at least one keyword, such as {flag}"hey computer".')
+    for keyword in keywords:
+        check_ending(keyword, "Give the sensitivity with -s")
     overall, named = _parse_sensitivities(sensitivity)
     settings: dict[str, Any] = {"keywords": wanted, "sensitivity": overall, "model": model}
     detector = Detector(**settings)
@@ -89,6 +93,8 @@ def load_detector(
         detector = Detector(**settings)
     for advice in detector.advice:
         warn(advice)
+    if detector.advice and len(keywords) > 1 and all(keyword.isalpha() for keyword in keywords):
+        warn(f'These are {len(keywords)} keywords. If they are one phrase, put it in quotes: "{" ".join(keywords)}"')
     return detector, settings
 
 

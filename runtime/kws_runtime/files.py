@@ -25,6 +25,10 @@ def read_text(path: Path) -> str:
 @contextmanager
 def replacing(path: Path) -> Iterator[Path]:
     """Yield a scratch path with the same suffix, which becomes `path` only if the block succeeds."""
+    if path.is_dir():
+        raise KwsError(f"{path} is a folder. Give the name of a file to write.")
+    if blocker := next((parent for parent in path.parents if parent.is_file()), None):
+        raise KwsError(f"{blocker} is a file, not a folder. Choose another place to write {path.name}.")
     path.parent.mkdir(parents=True, exist_ok=True)
     scratch = path.with_name(f".{os.getpid()}.{path.name}")
     try:

@@ -18,6 +18,8 @@ def checked(samples: Any) -> np.ndarray:
             raise AudioError("Bytes must be whole 16-bit samples, and this many is odd. Pass an even number.")
         return np.frombuffer(samples, "<i2")
     array = np.asarray(samples)
+    if array.ndim == 0:
+        raise AudioError(f"Samples must be an array, not {type(samples).__name__}. For a file, use kws.read_audio.")
     if array.ndim != 1:
         if array.ndim != 2 or 1 not in array.shape:
             raise AudioError(f"Samples must be one channel, not of shape {array.shape}. Pick or mix the channels.")

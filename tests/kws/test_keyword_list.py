@@ -27,6 +27,12 @@ def test_lists_read_the_same_however_they_were_saved(text, encoding, tmp_path):
     assert read(tmp_path, text, encoding) == {"hey computer": 0.7, "lights off": None}
 
 
+def test_phrases_that_look_like_headings_or_comments_are_kept(tmp_path):
+    phrases = ["hey computer", "wake word", "#1 fan", "version 2.0"]
+    assert read(tmp_path, "\n".join(phrases)) == dict.fromkeys(phrases)
+    assert read(tmp_path, "keyword,count\nhey computer,1") == {"hey computer": None}
+
+
 def test_files_are_found_beside_the_list(tmp_path):
     assert read(tmp_path, 'voices\\me.kws\n"yes, please"') == {
         str(tmp_path / "voices/me.kws"): None,
@@ -43,6 +49,11 @@ def test_files_are_found_beside_the_list(tmp_path):
         ("lights on,0.2\nlights on,0.3", "line 2.*twice"),
         ("keyword,sensitivity\nlights on,0,7", "line 2.*columns"),
         ('"lights on\nlights off', "not closed"),
+        ("hey computer 0.7", "comma between"),
+        ("hey computer=1", "comma between"),
+        ("hey computer # main", "comment"),
+        ("room 2,000", "double quotes"),
+        ("keyword,threshold\nlights on,0.9", "not a threshold"),
         ("# nothing\n", "no keywords"),
     ],
 )

@@ -135,6 +135,15 @@ def test_an_interrupted_corpus_resumes_to_the_same_files(tiny_corpus, tiny_sourc
     assert (resumed.alignment()[:, PHONE] == whole.alignment()[:, PHONE]).mean() > 0.97
 
 
+def test_a_speaker_with_no_readable_audio_is_not_the_one_held_out(tmp_path):
+    absent, *present = sorted("abc", key=percentile)
+    rows = [f"absent.wav,hello,{absent}"]
+    rows += [f"{clip_path(text)},{text},{who}" for text, who in zip(["lights on", "lights off"], present, strict=True)]
+    write(tmp_path, {"list.csv": "\n".join(["audio,text,speaker", *rows])})
+    build_corpus(tmp_path / "corpus", [str(tmp_path / "list.csv")], views=1)
+    assert sorted(item.held_out for item in Corpus(tmp_path / "corpus").speech.recordings) == [False, True]
+
+
 def test_sphinx_bootstraps_and_a_bad_file_stops_nothing(tmp_path):
     rows = f"audio,text\nbad.wav,hello\n{clip_path('smart mirror')},smart mirror\n"
     write(tmp_path, {"bad.wav": "not audio", "list.csv": rows})

@@ -132,7 +132,7 @@ def test_clones_share_a_model_across_threads(shared):
         (np.zeros((100, 2), np.int16), "one channel"),
         (SPEECH.astype(np.int32), "Convert"),
         (b"odd", "even"),
-        ("audio.wav", "one channel"),
+        ("audio.wav", "read_audio"),
     ],
 )
 def test_bad_samples_are_refused_and_lose_nothing(samples, advice, detector):

@@ -9,6 +9,7 @@ import time
 from pathlib import Path
 
 from support.speech import to_int16
+from support.tools import require_programs
 
 CHANNEL_MAPS = {
     1: "mono",
@@ -29,6 +30,7 @@ class VirtualMicrophone:
     """Use it as a context manager, and give `env` to the programs that should hear it."""
 
     def __init__(self, sample_rate=48000, channels=1):
+        require_programs("pulseaudio", "paplay")
         self.sample_rate, self.channels = sample_rate, channels
         # pytest's own folders can be too long for a socket's name.
         self.home = Path(tempfile.mkdtemp(prefix="kws-pulse-"))

@@ -7,6 +7,7 @@ import numpy as np
 import soxr
 
 from support.speech import SAMPLE_RATE, to_int16, write_wav
+from support.tools import require_programs
 
 CODECS = {".flac": "flac", ".mp3": "libmp3lame", ".opus": "libopus", ".webm": "libopus", ".m4a": "aac", ".aac": "aac"}
 
@@ -23,6 +24,7 @@ def encode(path, samples, rate=48000, layout="mono", **muxer_options):
 
 
 def sox(path, samples, options=""):
+    require_programs("sox")
     raw = ["-t", "f32", "-r", str(SAMPLE_RATE), "-c", "1", "-"]
     subprocess.run(["sox", "-R", "-V1", *raw, *options.split(), path], input=samples.tobytes(), check=True)
     return path

@@ -59,9 +59,9 @@ def command(
     for problem in built.problems[:MOST_PROBLEMS_SHOWN]:
         warn(problem)
     if built.problems:
-        warn(f"Left out {len(built.problems)} files that could not be used.")
+        warn(f"Files left out because they could not be used: {len(built.problems)}.")
     if built.without_text:
-        warn(f"Left out {built.without_text} recordings with no text{'' if transcribe else '; see --transcribe'}.")
+        warn(f"Recordings left out for lack of text: {built.without_text}{'' if transcribe else '; see --transcribe'}.")
     if not built.corpus.speech.recordings:
         raise click.ClickException("No recording had both readable audio and text, so the corpus is empty.")
     if any(recording.held_out and not recording.speaker for recording in built.corpus.speech.recordings):
@@ -89,8 +89,8 @@ def _summarise(corpus: "Corpus") -> None:
     frames: Counter[tuple[str, bool]] = Counter()
     for recording in corpus.speech.recordings:
         frames[recording.source, recording.held_out] += recording.frames
-    click.echo(f"{'Source':<32}{'Training h':>12}{'Held-out h':>12}")
+    click.echo(f"{'Source':<32}{'Training min':>14}{'Held-out min':>14}")
     for source in dict.fromkeys(source for source, _ in frames):
-        training, held_out = (frames[source, side] / FRAMES_A_SECOND / 3600 for side in (False, True))
-        click.echo(f"{source:<32}{training:>12.2f}{held_out:>12.2f}")
+        training, held_out = (frames[source, side] / FRAMES_A_SECOND / 60 for side in (False, True))
+        click.echo(f"{source:<32}{training:>14.1f}{held_out:>14.1f}")
     click.echo(f"{corpus.speech.hours:.2f} h of speech and {corpus.noise.hours:.2f} h of noise in {corpus.folder}")

@@ -52,9 +52,8 @@ def build_corpus(
             recordings = prepare.with_transcripts(corpus, recordings)
         spoken = [recording for recording in recordings if recording.text]
         built.without_text = len(recordings) - len(spoken)
-        if not any(recording.held_out for recording in corpus.speech.recordings):
-            spoken = with_both_sides(spoken)
         built.problems += prepare.add_features(corpus.speech, spoken, jobs)
+        corpus.speech.relabel(with_both_sides(corpus.speech.recordings))
         sounds = [Recording(str(path.resolve())) for path in find_audio(noise)]
         built.problems += prepare.add_features(corpus.noise, sounds, jobs)
         if realign:

@@ -55,7 +55,7 @@ def _manifest(path: Path, audio_folder: Path) -> Iterator[Recording]:
         if any(cell.strip() for cell in row[len(names) :]):
             raise KwsError(f"{path}, line {number}, has more cells than the header. Put its text in quotation marks.")
         cells = {field: row[index].strip().strip('"') for field, index in columns.items() if index < len(row)}
-        if audio := cells.pop("audio", ""):
+        if (audio := cells.pop("audio", "")).strip("`"):
             yield Recording(str(audio_folder / audio.replace("\\", "/")), **cells)  # type: ignore[arg-type]
 
 

@@ -22,7 +22,7 @@ def hold_out(source: list[Recording]) -> list[Recording]:
 
 
 def with_both_sides(recordings: list[Recording]) -> list[Recording]:
-    """A new corpus's recordings, with some on each side even if it is too small for a tenth to come out."""
+    """A corpus's recordings, with some on each side even if it is too small for a tenth to come out."""
     if len({recording.held_out for recording in recordings}) != 1:
         return recordings
     speakers = {recording.speaker for recording in recordings}

@@ -70,12 +70,18 @@ class Shelf:
         self.frames = sum(recording.frames for recording in self.recordings)
 
     def append(self, batch: list[tuple[Recording, np.ndarray]]) -> None:
-        lines = "".join(json.dumps(asdict(recording)) + "\n" for recording, _ in batch).encode()
+        lines = _lines([recording for recording, _ in batch])
         _append(self._features, self.frames * self.views * MELS, b"".join(rows.tobytes() for _, rows in batch))
         _append(self._index, self._index_bytes, lines)
         self._index_bytes += len(lines)
         self.recordings += [recording for recording, _ in batch]
         self.frames += sum(recording.frames for recording, _ in batch)
+
+    def relabel(self, recordings: list[Recording]) -> None:
+        """Replace the index with one for the same audio."""
+        if recordings != self.recordings:
+            with replacing(self._index) as scratch:
+                self._index_bytes, self.recordings = scratch.write_bytes(_lines(recordings)), recordings
 
     @property
     def hours(self) -> float:
@@ -133,6 +139,10 @@ class Corpus:
         if self.aligned_recordings() < len(self.speech.recordings):
             raise KwsError(f"{self.folder} is only partly aligned. Run `kws corpus` on it again to finish.")
         return _mapped(self._alignment, (self.speech.frames, 4))
+
+
+def _lines(recordings: list[Recording]) -> bytes:
+    return "".join(json.dumps(asdict(recording)) + "\n" for recording in recordings).encode()
 
 
 def _append(path: Path, keep_bytes: int, data: bytes) -> None:

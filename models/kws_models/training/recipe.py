@@ -88,6 +88,8 @@ def read_recipe(path: Path, overrides: tuple[str, ...] = ()) -> Recipe:
         tables = tomllib.loads(read_text(path))
     except tomllib.TOMLDecodeError as error:
         raise KwsError(f"{path} is not valid TOML: {error}.") from None
+    if not tables:
+        raise KwsError(f"{path} has no settings. Start from a copy of {RECIPES / 'default.toml'}.")
     for override in overrides:
         name, _, text = override.partition("=")
         table, _, key = name.strip().partition(".")

@@ -9,7 +9,7 @@ from pathlib import Path
 import numpy as np
 
 from kws_runtime.audio.channels import Samples
-from kws_runtime.audio.conversion import RawFormat
+from kws_runtime.audio.conversion import MAX_RATE, MIN_RATE, RawFormat
 from kws_runtime.audio.source import Source
 from kws_runtime.errors import AudioError
 
@@ -30,6 +30,8 @@ def find_audio(paths: Iterable[str | Path]) -> list[Path]:
 
 def read_audio(path: str | Path, sample_rate: int = 16000, channel: int | None = None) -> Samples:
     """A whole file as one channel of float32. Raises AudioError unless all of it can be read."""
+    if not MIN_RATE <= sample_rate <= MAX_RATE:
+        raise AudioError(f"The sample rate must be from {MIN_RATE} to {MAX_RATE} Hz, not {sample_rate}.")
     return np.concatenate([np.zeros(0, np.float32), *stream_audio(path, sample_rate, channel)])
 
 
