@@ -10,7 +10,7 @@ import numpy as np
 from kws_runtime.enrolment import Enrolment
 from kws_runtime.errors import KeywordError, ModelError
 from kws_runtime.model_file import Model, Session, load_model, open_session
-from kws_runtime.phones import VOWELS
+from kws_runtime.phones import VOWELS, Phones
 from kws_runtime.pronunciation import pronounce
 from kws_runtime.spelling import Spelling, spell_variants
 from kws_runtime.tables import make_tables
@@ -43,7 +43,9 @@ def load_keywords(keywords: Keyword | Iterable[Keyword], model: Keyword) -> tupl
         raise KeywordError(f'Give from 1 to {MOST_KEYWORDS} keywords, such as "hey computer", not {len(given)}.')
     if not all(isinstance(keyword, str | PathLike) for keyword in given):
         raise KeywordError("Each keyword must be a phrase or the path of a file.")
-    engines, names, spelt, thresholds = [], [], {}, {}
+    engines, spelt, thresholds = [], {}, {}
+    names: list[str] = []
+    alternatives: list[tuple[Phones, ...]]
     for keyword in dict.fromkeys(given):
         text, path = fspath(keyword), _as_file(keyword)
         if path and path.suffix.lower() != ENROLMENT_SUFFIX:

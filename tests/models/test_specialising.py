@@ -12,7 +12,6 @@ from kws_models.corpus.store import PHONE, STARTS, Corpus
 from kws_models.specialising import specialise as pipeline
 from kws_models.specialising.examples import FRAMES_A_SCORE, Examples
 from kws_models.specialising.inventory import take_inventory
-from kws_models.specialising.muon import FloatMuon
 from kws_models.specialising.negatives import Negatives
 from kws_models.specialising.recordings import Recordings
 from kws_models.specialising.scripts import in_context
@@ -20,6 +19,7 @@ from kws_models.specialising.specialist import Specialist
 from kws_models.specialising.splicing import _choose_halves, splice
 from kws_models.specialising.thresholds import CROP_SECONDS, Hearing
 from kws_models.specialising.tuning import phrase_loss
+from kws_models.training.muon import Muon
 from kws_runtime.errors import AudioError
 from kws_runtime.model_file import load_model
 from kws_runtime.phones import PHONES
@@ -133,9 +133,9 @@ def test_recordings_without_speech_are_left_out(tmp_path):
 
 
 @pytest.mark.parametrize("shape", [(24, 8), (8, 24)])
-def test_float_muon_steps_as_pytorchs_does(shape):
+def test_muon_steps_as_pytorchs_does(shape):
     weights = [torch.zeros(shape, requires_grad=True) for _ in range(2)]
-    for weight, kind in zip(weights, (FloatMuon, torch.optim.Muon), strict=True):
+    for weight, kind in zip(weights, (Muon, torch.optim.Muon), strict=True):
         optimiser = kind([weight], lr=0.1, weight_decay=0, adjust_lr_fn="match_rms_adamw")
         for weight.grad in torch.randn(3, *shape, generator=torch.Generator().manual_seed(0)):
             optimiser.step()

@@ -50,8 +50,8 @@ def _manifest(path: Path, audio_folder: Path) -> Iterator[Recording]:
     else:
         raise KwsError(f"{path} needs a header row that names the columns audio and text (and, if known, speaker).")
     # Common Voice leaves quotation marks in its sentences unescaped.
-    quoting = csv.QUOTE_NONE if delimiter == "\t" else csv.QUOTE_MINIMAL
-    for number, row in enumerate(csv.reader(body, delimiter=delimiter, quoting=quoting), skipped + 2):
+    reader = csv.reader(body, delimiter=delimiter, quoting=csv.QUOTE_NONE if delimiter == "\t" else csv.QUOTE_MINIMAL)
+    for number, row in enumerate(reader, skipped + 2):
         if any(cell.strip() for cell in row[len(names) :]):
             raise KwsError(f"{path}, line {number}, has more cells than the header. Put its text in quotation marks.")
         cells = {field: row[index].strip().strip('"') for field, index in columns.items() if index < len(row)}

@@ -12,7 +12,6 @@ from kws_models.acoustic import States
 from kws_models.network import TRAINING_SLOPE
 from kws_models.precision import fast_arithmetic
 from kws_models.specialising.examples import FRAMES_A_SCORE, WRONG, Example, Examples
-from kws_models.specialising.muon import FloatMuon
 from kws_models.specialising.negatives import Negatives
 from kws_models.specialising.recordings import Recordings
 from kws_models.specialising.specialist import Specialist
@@ -53,7 +52,7 @@ class Tuner:
         for layer in (acoustic.convolutions, acoustic.projection, acoustic.before):
             layer.requires_grad_(False)
         specialist.move_thresholds(-specialist.calibration_shift)
-        optimiser, state = Optimiser(specialist, LEARNING_RATE, weight_decay=0, clip=1, muon=FloatMuon), None
+        optimiser, state = Optimiser(specialist, LEARNING_RATE, weight_decay=0, clip=1), None
         for step in trange(steps, desc="training", unit="step"):
             if self._negatives.seconds and step % (steps // MINING_ROUNDS + 1) == 0:
                 self._negatives.mine(self._random, specialist.eval())

@@ -92,9 +92,9 @@ def _fill(
     """Fill one crop with the corpus frame, view, gain and alignment row of each of its frames."""
     at = int(random.uniform(0, 25) if random.random() < 0.92 else random.uniform(25, 1.2 * len(sources)))
     while at < len(sources):
-        first = word_starts[min(np.searchsorted(cumulative, random.random(), "right"), len(word_starts) - 1)]
+        first = word_starts[min(int(np.searchsorted(cumulative, random.random(), "right")), len(word_starts) - 1)]
         is_isolated = random.random() < isolated
-        words_left = random.integers(1, 5) if is_isolated else random.integers(4, 30)
+        words_left = int(random.integers(1, 5) if is_isolated else random.integers(4, 30))
         slowing = random.uniform(-0.1, 0.6) if is_isolated else random.uniform(-0.22, 0.25)
         view, gain = random.integers(0, view_count), np.exp(random.normal(0, 0.5))
         lead = random.integers(0, 10)
@@ -124,7 +124,7 @@ def _fill(
 
         # The last frame dies away into the pause, as it would in a room.
         decay = np.exp(-random.uniform(0.25, 1.2))
-        for _ in range(min(random.integers(6, 36), len(sources) - at)):
+        for _ in range(min(int(random.integers(6, 36)), len(sources) - at)):
             gain *= decay
             sources[at], views[at], gains[at] = frame, view, gain
             at += 1

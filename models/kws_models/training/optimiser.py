@@ -5,20 +5,15 @@ from typing import Any
 import torch
 from torch import nn
 
+from kws_models.training.muon import Muon
+
 WARM_UP_STEPS = 40
 # Muon suits maps between hidden layers, not look-up tables or outputs.
 NOT_FOR_MUON = ("head", "symbols", "allowances")
 
 
 class Optimiser:
-    def __init__(
-        self,
-        module: nn.Module,
-        learning_rate: float,
-        weight_decay: float,
-        clip: float,
-        muon: type[torch.optim.Muon] = torch.optim.Muon,
-    ) -> None:
+    def __init__(self, module: nn.Module, learning_rate: float, weight_decay: float, clip: float) -> None:
         self._learning_rate, self._clip = learning_rate, clip
         self.parameters = [weight for weight in module.parameters() if weight.requires_grad]
         groups: dict[bool, list[nn.Parameter]] = {True: [], False: []}
@@ -26,7 +21,7 @@ class Optimiser:
             if weight.requires_grad:
                 groups[weight.dim() == 2 and not any(word in name for word in NOT_FOR_MUON)].append(weight)
         self._optimisers = [
-            muon(groups[True], weight_decay=weight_decay, adjust_lr_fn="match_rms_adamw"),
+            Muon(groups[True], weight_decay=weight_decay),
             torch.optim.AdamW(groups[False], weight_decay=weight_decay / 5, betas=(0.9, 0.98), fused=True),
         ]
 

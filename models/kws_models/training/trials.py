@@ -5,6 +5,7 @@ it around them, or one of the crop's own phrases with a word added or swapped.
 """
 
 from dataclasses import dataclass
+from typing import Any
 
 import numba
 import numpy as np
@@ -52,7 +53,8 @@ class Trials:
 class TrialMaker:
     def __init__(self, alignment: np.ndarray, most_frames: int = 40_000_000) -> None:
         self.phones, _ = spoken_phones(alignment[:most_frames])
-        keys = _trigram(*(self.phones[shift:, _PHONE].astype(np.int64)[: len(self.phones) - 2] for shift in range(3)))
+        symbols = self.phones[:, _PHONE].astype(np.int64)
+        keys = _trigram(symbols[:-2], symbols[1:-1], symbols[2:])
         self._places = np.argsort(keys, kind="stable")
         self._edges = np.searchsorted(keys[self._places], np.arange(_trigram(AFTER, AFTER, AFTER)))
 
@@ -108,7 +110,8 @@ def spoken_phones(alignment: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
 
 
 @numba.njit(cache=True)
-def _trigram(first: int, second: int, third: int) -> int:
+def _trigram(first: Any, second: Any, third: Any) -> Any:
+    """One number for three phones, or for each row of three arrays of them."""
     return (first * AFTER + second) * AFTER + third
 
 
@@ -127,7 +130,7 @@ def words_around(phones: np.ndarray, start: int, length: int) -> tuple[int, int]
 def _said(random: np.random.Generator, phones: np.ndarray, ends: np.ndarray, last_end: int) -> tuple[int, int]:
     """A run of the crop's words. Like a wake word, it mostly follows a pause and is often followed by one."""
     for _ in range(40 if len(phones) else 0):
-        start, end = words_around(phones, random.integers(0, len(phones)), random.integers(3, 10))
+        start, end = words_around(phones, int(random.integers(0, len(phones))), int(random.integers(3, 10)))
         before_pause = end == len(phones) or phones[end, _AFTER_PAUSE]
         chance = (1.0 if phones[start, _AFTER_PAUSE] else 0.2) * (1.0 if before_pause else 0.8)
         chance *= 0.25 ** phones[start + 1 : end, _AFTER_PAUSE].sum() * (0.4 if end - start < 5 else 1.0)
@@ -139,9 +142,9 @@ def _said(random: np.random.Generator, phones: np.ndarray, ends: np.ndarray, las
 @numba.njit(cache=True)
 def _edited(random: np.random.Generator, phrase: np.ndarray, corpus: np.ndarray) -> np.ndarray:
     """`phrase` with another word before it, after it, or in place of one of its own."""
-    start, end = words_around(corpus, random.integers(0, len(corpus)), random.integers(1, 3))
-    first, last = words_around(phrase, random.integers(0, len(phrase)), 1)
-    kind = random.integers(0, 3)
+    start, end = words_around(corpus, int(random.integers(0, len(corpus))), int(random.integers(1, 3)))
+    first, last = words_around(phrase, int(random.integers(0, len(phrase))), 1)
+    kind = int(random.integers(0, 3))
     if kind < 2 or last - first == len(phrase):
         first = last = kind % 2 * len(phrase)
     return np.concatenate((phrase[:first], corpus[start:end], phrase[last:]))
@@ -160,8 +163,8 @@ def _lookalike(
 
     With `is_whole` it stands in for all of them, so that pauses in the right places are not enough to match.
     """
-    length = max(len(phones) - 1, 3) if is_whole else random.integers(4, 8)
-    best, (best_start, best_end) = np.inf, words_around(corpus, random.integers(0, len(corpus)), length)
+    length = max(len(phones) - 1, 3) if is_whole else int(random.integers(4, 8))
+    best, (best_start, best_end) = np.inf, words_around(corpus, int(random.integers(0, len(corpus))), length)
     for _ in range(int(np.exp(random.uniform(0, 4))) if len(phones) >= 3 else 0):
         here = random.integers(0, len(phones) - 2)
         key = _trigram(phones[here, _PHONE], phones[here + 1, _PHONE], phones[here + 2, _PHONE])
