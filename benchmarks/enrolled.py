@@ -142,7 +142,6 @@ def report_checks(cases: list[Case], model: str) -> None:
 @click.option("--single-words", default=10, show_default=True)
 @click.option("--every", default=1, show_default=True, help="Play only one background file in this many.")
 @click.option("--model", default="default", show_default=True)
-@click.option("--enrol-with", multiple=True, help="Fit to only these models, and listen with --model.")
 def main(
     words: Path,
     background: Path,
@@ -151,7 +150,6 @@ def main(
     single_words: int,
     every: int,
     model: str,
-    enrol_with: list[str],
 ) -> None:
     speakers, tunes = read_speakers(words), find_audio([music])[::every]
     noise = np.concatenate([read_audio(path)[: 30 * SAMPLE_RATE] for path in tunes[::4]])
@@ -159,7 +157,7 @@ def main(
         "Two or three words": list(itertools.islice(make_cases(speakers, (2, 3), noise), phrases)),
         "One word": list(itertools.islice(make_cases(speakers, (1,), noise), single_words)),
     }
-    fitted = [load_model(name) for name in enrol_with or (model, *BUNDLED_MODELS)]
+    fitted = [load_model(name) for name in (*BUNDLED_MODELS, model)]
     with tempfile.TemporaryDirectory() as folder:
         rows: dict[str, list[tuple[str, Case]]] = {}
         seconds = []

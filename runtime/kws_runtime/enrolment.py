@@ -1,11 +1,13 @@
 """The `.kws` file: a keyword's name and the pronunciations heard in its recordings. It holds no audio.
 
-Pronunciations belong to no one model, so the file works with whichever is in use.
+Pronunciations work with any model, but best with one that they were fitted to. So the file also carries the
+default model of its day, which is used once the bundled one has changed.
 """
 
+import base64
 import json
 import unicodedata
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
 from kws_runtime.errors import KwsError, ModelError
@@ -13,7 +15,7 @@ from kws_runtime.files import read_text, replacing
 from kws_runtime.phones import PHONES, Phones, unstressed
 
 FORMAT_VERSION = 1
-LARGEST_BYTES = 1 << 16
+LARGEST_BYTES = 32 << 20
 LONGEST_NAME, MOST_PRONUNCIATIONS = 200, 16
 
 
@@ -27,6 +29,7 @@ class Enrolment:
     name: str
     pronunciations: tuple[Phones, ...]
     threshold: float = 0.5  # at the default sensitivity; scores are calibrated, so it means the same to every model
+    graph: bytes = field(default=b"", repr=False)
 
     def save(self, path: Path) -> None:
         spoken = [" ".join(phones) for phones in self.pronunciations]
@@ -35,6 +38,7 @@ class Enrolment:
             "name": self.name,
             "pronunciations": spoken,
             "threshold": self.threshold,
+            "model": base64.b64encode(self.graph).decode(),
         }
         with replacing(path) as scratch:
             scratch.write_text(json.dumps(fields, ensure_ascii=False, indent=2) + "\n", encoding="utf-8")
@@ -51,13 +55,13 @@ class Enrolment:
             raise ModelError(f"{path} has enrolment format {fields['format_version']}, from a newer kws. Upgrade kws.")
         try:
             name, pronunciations = fields["name"].strip(), tuple(tuple(s.split()) for s in fields["pronunciations"])
-            threshold = fields["threshold"]
+            threshold, graph = fields["threshold"], base64.b64decode(fields.get("model", ""), validate=True)
             is_in_range = 0 < threshold < 1
-        except (AttributeError, KeyError, TypeError):
+        except (AttributeError, KeyError, TypeError, ValueError):
             raise damaged from None
         known = isinstance(fields["pronunciations"], list) and all(
             phones and set(map(unstressed, phones)) <= set(PHONES) for phones in pronunciations
         )
         if not (is_name(name) and 0 < len(pronunciations) <= MOST_PRONUNCIATIONS and known and is_in_range):
             raise damaged
-        return cls(name, pronunciations, threshold)
+        return cls(name, pronunciations, threshold, graph)

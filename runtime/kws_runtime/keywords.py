@@ -9,7 +9,7 @@ import numpy as np
 
 from kws_runtime.enrolment import Enrolment
 from kws_runtime.errors import KeywordError, ModelError
-from kws_runtime.model_file import Model, Session, load_model, open_session
+from kws_runtime.model_file import Model, Session, load_model, open_session, parse_model
 from kws_runtime.phones import VOWELS, Phones
 from kws_runtime.pronunciation import pronounce
 from kws_runtime.spelling import Spelling, spell_variants
@@ -43,11 +43,13 @@ def load_keywords(keywords: Keyword | Iterable[Keyword], model: Keyword) -> tupl
         raise KeywordError(f'Give from 1 to {MOST_KEYWORDS} keywords, such as "hey computer", not {len(given)}.')
     if not all(isinstance(keyword, str | PathLike) for keyword in given):
         raise KeywordError("Each keyword must be a phrase or the path of a file.")
-    engines, spelt, thresholds = [], {}, {}
+    engines, thresholds = [], {}
+    spelt: dict[bytes, dict[str, list[Spelling]]] = {}  # by the graph that an enrolment brings, or b"" for `model`
+    sources: dict[bytes, Path] = {}
     names: list[str] = []
     alternatives: list[tuple[Phones, ...]]
     for keyword in dict.fromkeys(given):
-        text, path = fspath(keyword), _as_file(keyword)
+        text, path, graph = fspath(keyword), _as_file(keyword), b""
         if path and path.suffix.lower() != ENROLMENT_SUFFIX:
             engines.append(_closed_engine(load_model(path)))
             names += engines[-1].keywords
@@ -56,14 +58,17 @@ def load_keywords(keywords: Keyword | Iterable[Keyword], model: Keyword) -> tupl
             enrolment = Enrolment.load(path)
             text, alternatives = enrolment.name, [(phones,) for phones in enrolment.pronunciations]
             thresholds[text] = enrolment.threshold
+            if model == "default" and enrolment.graph != load_model("default").graph:
+                graph, sources[enrolment.graph] = enrolment.graph, path
         else:
             alternatives = pronounce(text)
-        spelt[text] = spell_variants(alternatives)
+        spelt.setdefault(graph, {})[text] = spell_variants(alternatives)
         names.append(text)
     if repeated := [name for index, name in enumerate(names) if name in names[:index]]:
         raise KeywordError(f"Two keywords are both named {repeated[0]!r}. Leave one out.")
-    if spelt:
-        engines.append(open_engine(load_model(fspath(model)), spelt, thresholds))
+    for graph, chains in spelt.items():
+        scorer = parse_model(sources[graph], graph) if graph else load_model(fspath(model))
+        engines.append(open_engine(scorer, chains, thresholds))
     if len({(engine.model.sample_rate, engine.model.frame_length) for engine in engines}) > 1:
         raise ModelError("These keywords' models have different frame lengths. Give each a detector of its own.")
     return engines, tuple(names)

@@ -82,6 +82,11 @@ def _load(path: Path, *_version: int) -> Model:
         graph = path.read_bytes()
     except OSError as error:
         raise ModelError(f"{path} cannot be read: {error.strerror}. Check its permissions.") from None
+    return parse_model(path, graph)
+
+
+def parse_model(path: Path, graph: bytes) -> Model:
+    """The model in `graph`, which came from the file `path`."""
     try:
         session = open_session(graph)
         metadata = session.get_modelmeta().custom_metadata_map

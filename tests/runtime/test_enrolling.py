@@ -1,5 +1,6 @@
 import itertools
 import json
+import shutil
 
 import numpy as np
 import pytest
@@ -7,6 +8,7 @@ import soxr
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from kws_runtime import model_file
 from kws_runtime.detector import Detector
 from kws_runtime.enrolling.agreement import distance, odd_ones_out
 from kws_runtime.enrolling.ctc import log_likelihoods, sample_labels
@@ -57,7 +59,7 @@ def test_half_of_the_phrase_is_not_enough(enrolled):
 
 def test_it_works_with_the_tiny_model(enrolled):
     detector = Detector(enrolled, model="tiny")
-    assert len(detector.process(say("sentence", "smart mirror", "hey computer"))) == 1
+    assert len(detector.process(say("sentence", "hey computer", "smart mirror"))) == 1
 
 
 def test_it_shares_the_typed_keywords_pass_and_keeps_its_own_threshold(enrolled):
@@ -164,3 +166,13 @@ def test_a_damaged_or_newer_file_is_refused(enrolled, tmp_path, change):
     path.write_text(json.dumps(json.loads(enrolled.read_bytes()) | change))
     with pytest.raises(ModelError, match="newer kws" if "format_version" in change else "is damaged"):
         Enrolment.load(path)
+
+
+def test_an_enrolment_behaves_the_same_after_the_bundled_model_changes(enrolled, tmp_path, monkeypatch):
+    speech = say("smart mirror", "hey computer")
+    before = Detector([enrolled, "hey computer"])
+    shutil.copy(model_file.BUNDLED / "tiny.onnx", tmp_path / "default.onnx")
+    monkeypatch.setattr(model_file, "BUNDLED", tmp_path)
+    after = Detector([enrolled, "hey computer"])
+    assert (len(before.engines), len(after.engines)) == (1, 2)
+    np.testing.assert_allclose(after.scores(speech)[:, 0], before.scores(speech)[:, 0], atol=1e-4)

@@ -46,7 +46,7 @@ def command(
         raise click.BadParameter(f"{model} has its keywords built in. Use 'default' or 'tiny'.", param_hint="--model")
     takes = _read(recordings, channel) if recordings else _record(name, device, channel, loaded)
     takes = _usable(takes, loaded)
-    enrolment = enrol(name, takes, [loaded, *map(load_model, BUNDLED_MODELS)])
+    enrolment = enrol(name, takes, [*map(load_model, BUNDLED_MODELS), loaded])
     enrolment.save(output)
     for advice in load_keywords(output, model)[0][0].advice:
         warn(advice)

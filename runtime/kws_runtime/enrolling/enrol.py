@@ -18,10 +18,10 @@ BUNDLED_MODELS = ("default", "tiny")
 
 
 def enrol(name: str, takes: Sequence[Take], models: Iterable[Model]) -> Enrolment:
-    """With a pronunciation fitted to each model, since each hears its own best."""
-    decoys = make_decoys(takes)
-    searches = (Search(Hearing(model, takes), Hearing(model, decoys, speeds=(1.0,))) for model in dict.fromkeys(models))
-    return Enrolment(name, tuple(dict.fromkeys(search.run() for search in searches)), THRESHOLD)
+    """With a pronunciation fitted to each model, since each hears its own best. The file keeps the first."""
+    decoys, distinct = make_decoys(takes), list(dict.fromkeys(models))
+    searches = (Search(Hearing(model, takes), Hearing(model, decoys, speeds=(1.0,))) for model in distinct)
+    return Enrolment(name, tuple(dict.fromkeys(search.run() for search in searches)), THRESHOLD, distinct[0].graph)
 
 
 def unlike_takes(takes: Sequence[Take], model: Model) -> list[Take]:

@@ -16,7 +16,7 @@ from kws_runtime.spelling import spell
 
 # A nat of the recogniser's likelihood is worth this much of the scorer's margin. It keeps the search to sounds
 # that are in the takes, and makes it account for all of them.
-PLAUSIBILITY = 0.005
+PLAUSIBILITY = 0.02
 # Without decoys, a chain gathers so much allowance that half of the phrase sets it off.
 DECOY_CLEARANCE, DECOY_WEIGHT = 0.1, 1.5
 # More margin than this is only room for the speaker's other words to fire.
