@@ -1,4 +1,18 @@
+import signal
+import sys
+
 import pytest
+
+# A shell starts background jobs with Ctrl-C ignored, and the commands under test would inherit that.
+signal.signal(signal.SIGINT, signal.default_int_handler)
+
+
+@pytest.fixture(autouse=True)
+def exact_floats():
+    """The training commands flush denormals to zero, which must not outlast a test that runs one in this process."""
+    yield
+    if torch := sys.modules.get("torch"):
+        torch.set_flush_denormal(False)
 
 
 @pytest.fixture(scope="session")

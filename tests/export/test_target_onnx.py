@@ -22,7 +22,7 @@ from support.speech import write_wav
 
 DOCS = Path(__file__).parents[2] / "docs" / "export.md"
 # The detector rounds the inputs of its products to eight bits. A float graph does not, and QDQ rounds them otherwise.
-FLOAT_ERROR, QDQ_ERROR = 0.08, 0.2
+FLOAT_ERROR, QDQ_ERROR = 0.08, 0.3
 # Even with the same arithmetic, the last bit of a float can tip that rounding.
 INT8_ERROR = 0.03
 
@@ -88,6 +88,8 @@ def test_tract_gives_the_detectors_scores(tmp_path, expected, options, error):
         score, *state = (value.to_numpy() for value in runnable.run([frame, *state]))
         scores.append(score)
     assert np.array(scores) == pytest.approx(expected, abs=error)
+    # The flanks of a peak are steep, and so differ most. It is the peak that decides an event.
+    assert np.max(scores, 0) == pytest.approx(expected.max(0), abs=0.05)
 
 
 def test_an_ort_file_lists_its_operators(tmp_path):
