@@ -4,13 +4,14 @@ import json
 from collections import defaultdict
 from pathlib import Path
 from statistics import mean
+from typing import TextIO
 
 import click
 
 
 @click.command(help=__doc__)
 @click.argument("evaluation", type=click.File())
-def main(evaluation: click.utils.LazyFile) -> None:
+def main(evaluation: TextIO) -> None:
     missed: dict[str, dict[str, list[bool]]] = defaultdict(lambda: defaultdict(list))
     for recording in json.load(evaluation)["recordings"]:
         missed[Path(recording["file"]).stem][recording["condition"]].append(recording["missed_at_rate"])

@@ -6,6 +6,7 @@ import torch
 from torch import nn
 
 from kws_models.training.muon import Muon
+from kws_runtime.errors import KwsError
 
 WARM_UP_STEPS = 40
 # Muon suits maps between hidden layers, not look-up tables or outputs.
@@ -27,7 +28,8 @@ class Optimiser:
 
     def step(self, done: int, steps: int, cooldown: float) -> None:
         """Apply and clear the gradients of step `done` (from 0) of `steps`."""
-        nn.utils.clip_grad_norm_(self.parameters, self._clip, error_if_nonfinite=True)
+        if not nn.utils.clip_grad_norm_(self.parameters, self._clip).isfinite():
+            raise KwsError(f"Training diverged at step {done}. Run it again with a lower learning rate.")
         rate = self._learning_rate * min((done + 1) / WARM_UP_STEPS, 1, (steps - done) / (steps * cooldown))
         for optimiser in self._optimisers:
             optimiser.param_groups[0]["lr"] = rate

@@ -7,10 +7,14 @@ from contextlib import contextmanager
 import torch
 from torch import distributed, nn
 
+from kws_runtime.errors import KwsError
+
 
 @contextmanager
 def joined(device_name: str) -> Iterator[torch.device]:
     """Join the other processes, and yield this one's device. `device_name` is "auto", "cpu" or "cuda"."""
+    if device_name == "cuda" and not torch.cuda.is_available():
+        raise KwsError("PyTorch finds no GPU. Install its CUDA build, or use --device cpu.")
     on_gpu = device_name == "cuda" or (device_name == "auto" and torch.cuda.is_available())
     device = torch.device("cuda", int(os.environ.get("LOCAL_RANK", 0))) if on_gpu else torch.device("cpu")
     if on_gpu:
