@@ -12,7 +12,8 @@ from kws_runtime.errors import KwsError
 def recordings_by_phrase(folder: Path, phrases: Sequence[str]) -> dict[str, list[Path]]:
     """Every phrase with its files. With no `phrases`, the folders inside name them."""
     everything = audio_in([folder])
-    inside: dict[str, list[Path]] = {}
+    folders = sorted(path.name for path in folder.glob("[!.]*") if path.is_dir())
+    inside: dict[str, list[Path]] = {name: [] for name in folders}
     for path in everything:
         parts = path.relative_to(folder).parts
         inside.setdefault(parts[0] if len(parts) > 1 else "", []).append(path)
@@ -20,6 +21,7 @@ def recordings_by_phrase(folder: Path, phrases: Sequence[str]) -> dict[str, list
     phrases = phrases or [re.sub(r"[-_\s]+", " ", name).strip() for name in inside if name[:1] not in ("", "_")]
     by_key = {_key(phrase): phrase for phrase in phrases}
     matched = [name for name in inside if name and _key(name) in by_key]
+    audio_in([folder / name for name in matched])
     if not matched and len(phrases) == 1:
         return {phrases[0]: everything}
     if not matched:
@@ -27,7 +29,7 @@ def recordings_by_phrase(folder: Path, phrases: Sequence[str]) -> dict[str, list
             f"It is not clear which phrase each recording in {folder} says. Give one phrase, or put each phrase's "
             f"recordings in a folder named for it, such as {folder / 'lights-on'}."
         )
-    if unused := [str(folder / name) for name in inside if name not in matched]:
+    if unused := [str(folder / name) for name in inside if inside[name] and name not in matched]:
         warn(f"Not using the recordings in {', '.join(unused)}: only folders named for a phrase count.")
     found: dict[str, list[Path]] = {phrase: [] for phrase in phrases}
     for name in matched:

@@ -29,6 +29,8 @@ def read_checkpoint(name: str | Path) -> tuple[Network, dict[str, Any]]:
     path = CHECKPOINTS / f"{name}.pt" if name in bundled else Path(name)
     if not path.is_file():
         raise ModelError(f"There is no checkpoint {str(name)!r}. Give a file's path, or one of: {', '.join(bundled)}.")
+    if path.suffix.lower() == ".onnx":
+        raise ModelError(f"{path} is an exported model. A checkpoint is a model.pt from `kws pretrain`.")
     try:
         contents = torch.load(path, "cpu", weights_only=True)
         if contents["format_version"] <= FORMAT_VERSION:

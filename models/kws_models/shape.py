@@ -39,7 +39,7 @@ class Shape:
         dropouts = (self.input_dropout, self.output_dropout, self.recurrent_dropout)
         widths = (self.hidden, self.embedding, self.speller, self.feed_forward or 1)
         rules = {
-            f"cell must be one of {', '.join(CELLS)}": self.cell in CELLS,
+            f"cell must be one of {', '.join(CELLS)}, not {self.cell!r}": self.cell in CELLS,
             'init must be "orthogonal" or "identity"': self.init in ("orthogonal", "identity"),
             f"each width must be from 1 to {MOST_UNITS}": all(1 <= width <= MOST_UNITS for width in widths),
             f"layers must be from 1 to {MOST_LAYERS}": 1 <= self.layers <= MOST_LAYERS,

@@ -65,7 +65,9 @@ def load_keywords(keywords: Keyword | Iterable[Keyword], model: Keyword) -> tupl
         spelt.setdefault(graph, {})[text] = spell_variants(alternatives)
         names.append(text)
     if repeated := [name for index, name in enumerate(names) if name in names[:index]]:
-        raise KeywordError(f"Two keywords are both named {repeated[0]!r}. Leave one out.")
+        raise KeywordError(
+            f"Two keywords, typed or inside files, are both named {repeated[0]!r}. Leave one out, or rename it."
+        )
     for graph, chains in spelt.items():
         scorer = parse_model(sources[graph], graph) if graph else load_model(fspath(model))
         engines.append(open_engine(scorer, chains, thresholds))

@@ -84,8 +84,8 @@ def _read(recordings: tuple[Path, ...], channel: int | None) -> list["Take"]:
     paths = find_audio(recordings)
     if not FEWEST_RECORDINGS <= len(paths) <= MOST_RECORDINGS:
         raise click.UsageError(
-            f"Give from {FEWEST_RECORDINGS} to {MOST_RECORDINGS} recordings, not {len(paths)}, "
-            "or none to use a microphone."
+            f"Give from {FEWEST_RECORDINGS} to {MOST_RECORDINGS} recordings; these hold {len(paths)}. "
+            "To use a microphone, name no files."
         )
     return [read_take(path, channel) for path in paths]
 
