@@ -86,7 +86,8 @@ def long_stream_rows(
                 detector.scores(whole_frames)
                 played += len(whole_frames)
         found = sum(detector.scores(samples)[:, index].max() > 0.5 for index, samples in enumerate(said.values()))
-        yield f"Found after {played / HOUR:.1f} h of {name}, with no reset", f"{found} of {len(said)}"
+        when = f"after {played / HOUR:.1f} h of {name}, with no reset" if pieces else "by a fresh detector"
+        yield f"Found {when}", f"{found} of {len(said)}"
 
 
 @click.command(help=__doc__)
