@@ -6,10 +6,9 @@ from typing import TYPE_CHECKING, Any
 from kws_runtime.errors import AudioError, KeywordError, KwsError, MicrophoneError, ModelError
 
 if TYPE_CHECKING:
-    from kws_runtime.detector import Detector
-
     from kws.listening import Listener, listen
     from kws_runtime.audio.files import read_audio
+    from kws_runtime.detector import Detector
     from kws_runtime.trigger import Detection
 
 __all__ = [

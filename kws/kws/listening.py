@@ -7,11 +7,11 @@ from pathlib import Path
 from typing import Self
 
 import numpy as np
-from kws_runtime.detector import Detector
 
 from kws.history import History
 from kws_runtime.audio.channels import Samples
 from kws_runtime.audio.microphone import BACKLOG_SECONDS, Microphone
+from kws_runtime.detector import Detector
 from kws_runtime.errors import AudioError
 from kws_runtime.trigger import Detection
 

@@ -5,7 +5,6 @@ from collections.abc import Sequence
 from pathlib import Path
 
 import numpy as np
-from kws_runtime.detector import Detector
 from matplotlib import rc_context
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
@@ -13,6 +12,7 @@ from numpy.lib.stride_tricks import sliding_window_view
 
 from kws.lines import printable
 from kws_runtime.audio.channels import Samples
+from kws_runtime.detector import Detector
 from kws_runtime.files import replacing
 from kws_runtime.trigger import Detection
 
