@@ -33,7 +33,8 @@ def test_corpus_pretrain_export_detect(tiny_corpus, tmp_path):
     trained = run_kws("pretrain", "recipe.toml", "--corpus", tiny_corpus, cwd=tmp_path, timeout=400)
     assert trained.returncode == 0, trained.stderr
     model = tmp_path / "runs" / "recipe" / "model.onnx"
-    exported = run_kws("export", "kitchen table", "--model", model, "-s", 0.8, "-o", tmp_path / "table.onnx")
+    # Half a minute of training separates the two clips widely, but calibrates only roughly.
+    exported = run_kws("export", "kitchen table", "--model", model, "-s", 0.98, "-o", tmp_path / "table.onnx")
     assert exported.returncode == 0, exported.stderr
 
     said, other = speak("kitchen table", tmp_path / "said.wav"), speak("thank you for the book", tmp_path / "other.wav")
