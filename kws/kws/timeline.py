@@ -1,19 +1,16 @@
 """A picture of one recording: its spectrogram, each keyword's score, and the detections."""
 
-import warnings
 from collections.abc import Sequence
 from pathlib import Path
 
 import numpy as np
-from matplotlib import rc_context
 from matplotlib.axes import Axes
-from matplotlib.figure import Figure
 from numpy.lib.stride_tricks import sliding_window_view
 
+from kws.figures import saved_figure
 from kws.lines import printable
 from kws_runtime.audio.channels import Samples
 from kws_runtime.detector import Detector
-from kws_runtime.files import replacing
 from kws_runtime.trigger import Detection
 
 WINDOW_SECONDS, HOP_SECONDS = 0.025, 0.01
@@ -72,15 +69,11 @@ class Timeline:
             self._unused = self._unused[len(windows) * self._hop :]
 
     def save(self, path: Path, title: str, detections: Sequence[Detection]) -> None:
-        # Names are the user's text: a $ is not mathematics, and a missing glyph is not worth a warning.
-        with rc_context({"text.parse_math": False}), warnings.catch_warnings(), replacing(path) as scratch:
-            warnings.filterwarnings("ignore", "Glyph")
-            figure = Figure(figsize=(12, 5.5), layout="constrained")
+        with saved_figure(path, (12, 5.5)) as figure:
             top, bottom = figure.subplots(2, sharex=True)
             top.set_title(printable(title), loc="left")
             self._draw_spectrogram(top, detections)
             self._draw_scores(bottom, detections)
-            figure.savefig(scratch, dpi=120)
 
     def _draw_spectrogram(self, axes: Axes, detections: Sequence[Detection]) -> None:
         decibels = 20 * np.log10(self._spectra.values.T + 1e-6)

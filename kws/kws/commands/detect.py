@@ -11,6 +11,7 @@ import click
 
 from kws.lines import format_detection, printable
 from kws.options import channel_option, detector_options, keyword_options, load_detector, warn
+from kws.plot_option import PLOT_SUFFIXES
 from kws.stopping import stoppable
 from kws_runtime.errors import KwsError
 
@@ -19,7 +20,6 @@ if TYPE_CHECKING:
     from kws_runtime.audio.conversion import RawFormat
 
 ENCODINGS = ("s16le", "s16be", "s24le", "s32le", "f32le", "u8", "mulaw", "alaw")
-PLOT_SUFFIXES = (".png", ".svg", ".pdf")
 LABEL_SUFFIXES = (".txt",)
 
 
