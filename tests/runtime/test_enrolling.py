@@ -57,6 +57,12 @@ def test_half_of_the_phrase_is_not_enough(enrolled):
         assert not detector.clone().process(np.pad(half, SAMPLE_RATE))
 
 
+@pytest.mark.xfail(reason="A template's spurious last sound can wait out a pause and be completed by the next words.")
+def test_speech_after_the_phrase_does_not_fire_it_again_on_the_tiny_model(enrolled):
+    detector = Detector(enrolled, model="tiny")
+    assert len(detector.process(say("sentence", "smart mirror", "hey computer"))) == 1
+
+
 def test_it_works_with_the_tiny_model(enrolled):
     detector = Detector(enrolled, model="tiny")
     assert len(detector.process(say("sentence", "hey computer", "smart mirror"))) == 1
