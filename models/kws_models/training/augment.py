@@ -21,8 +21,8 @@ class Augmenter:
         self._hiss = torch.from_numpy(np.random.default_rng(0).gamma(shape, 1 / shape, (4096, MELS))).float()
         self._phases = torch.from_numpy(np.random.default_rng(1).uniform(-1, 1, (4096, MELS)) / shape**0.5).float()
 
-    def __call__(self, power: np.ndarray, random: np.random.Generator) -> Tensor:
-        """(batch, windows, MELS) mel power to log-mel features."""
+    def __call__(self, power: np.ndarray, random: np.random.Generator, speechless: int = 0) -> Tensor:
+        """(batch, windows, MELS) mel power to log-mel features. The first `speechless` crops lose their speech."""
         batch, windows, _ = power.shape
 
         def uniform(low: float, high: float) -> Tensor:
@@ -54,6 +54,11 @@ class Augmenter:
             for chance, quieter in ((0.7, 0), (0.3, 6)):
                 recorded = self._recorded(random, batch, windows) * curve(0.7).exp()
                 noise += at_snr(recorded, self._snr_db[0] + quieter, self._snr_db[1] + quieter, chance)
+        if speechless:
+            speech[:speechless] = 0
+        if speechless and len(self._noise):
+            alone = at_snr(self._recorded(random, batch, windows) * curve(0.7).exp(), -6, 6, 1)
+            noise[:speechless] += alone[:speechless]
         # Rounding to few bits, like a codec or a noise gate, leaves a hiss only while there is sound.
         rounding = at_snr(stretch_of(self._hiss) * self._bins, 22, 45, 0.15)
         noise += rounding * (speech.sum(2, keepdim=True) > _loudest(rounding))

@@ -35,7 +35,9 @@ class Batches:
         multiple = WINDOWS_A_STEP * STEPS_A_FRAME
         windows = round(seconds * FRAMES_A_SECOND / 2 / multiple) * multiple
         crops = self._crops.draw(random, size, windows, self._data.isolated)
-        return Batch(self._augment(crops.power, random), crops.alignment)
+        speechless = round(size * self._data.speechless)
+        crops.alignment[:speechless] = 0
+        return Batch(self._augment(crops.power, random, speechless), crops.alignment)
 
     def trials(self, random: np.random.Generator, batch: Batch, delay: int) -> Trials:
         return self.trial_maker.draw(random, batch.alignments, batch.alignments.shape[1] - delay - LATEST_PEAK)

@@ -46,6 +46,8 @@ class Run:
             self.network.load_state_dict(saved["weights"])
             self._optimiser.load_state_dict(saved["optimiser"])
             self.step = saved["step"]
+        elif settings.start_from:
+            self._start_from(settings.start_from)
 
     def train(self) -> None:
         settings, is_first = self.recipe.training, processes.rank() == 0
@@ -105,6 +107,12 @@ class Run:
                 keyword = keyword_losses(network, outputs.embeddings, trials, batch.alignments, guidance)
                 losses |= {name: settings.keywords * loss for name, loss in keyword.items()}
         return losses, outputs.state
+
+    def _start_from(self, checkpoint: str) -> None:
+        try:
+            self.network.load_state_dict(load_network(checkpoint).state_dict())
+        except RuntimeError:
+            raise KwsError(f"{checkpoint} has other layers than the recipe's [model]. Make the two agree.") from None
 
     def _saved(self) -> dict[str, Any] | None:
         path = self.folder / "last.pt"

@@ -21,6 +21,8 @@ class Data:
     # The share of word runs that are a few slow words on their own.
     isolated: float = 0.5
     snr_db: tuple[float, float] = (4.0, 28.0)
+    # The share of crops that are noise or music alone, as loud as speech.
+    speechless: float = 0.0
     # Makes the words of a source more or less likely than 1.
     weights: dict[str, float] = field(default_factory=dict)
 
@@ -41,6 +43,8 @@ class Training:
     keywords: float = 0.3
     # Steps for which the scorer is shown where each phone is; without them it never finds its paths.
     guided_steps: int = 400
+    # A checkpoint whose weights the run begins with, or "default" for the bundled one.
+    start_from: str = ""
     # A checkpoint whose phone posteriors the model learns from too, or "aligner" for the bundled one.
     teacher: str = ""
     distillation: float = 0.5

@@ -1,7 +1,7 @@
 """Phrases to try on each crop: some that it says, and many that it nearly says.
 
 A near miss is a real phrase from elsewhere in the corpus that shares three phones with the crop and resembles
-it around them, or one of the crop's own phrases with a word added or swapped.
+it around them, or one of the crop's own phrases with a word added, dropped or swapped.
 """
 
 from dataclasses import dataclass
@@ -23,8 +23,8 @@ from kws_runtime.spelling import (
     Spelling,
 )
 
-SAID, EDITED, STAND_INS, CHAINS = 3, 2, 4, 18  # for each crop
-STATES = 160
+SAID, EDITED, SWAPPED, STAND_INS, CHAINS = 3, 2, 3, 4, 19  # for each crop
+STATES = 192
 FEWEST_PHONES, MOST_PHONES = 3, 14
 ALIKE = (
     *("AA AO AH AW", "AE EH AH", "IH IY EY Y", "IH AH EH UH", "AY AA AE", "OW AO UH UW L W", "OY AO OW", "ER R AH"),
@@ -127,10 +127,14 @@ def words_around(phones: np.ndarray, start: int, length: int) -> tuple[int, int]
 
 
 @numba.njit(cache=True)
-def _said(random: np.random.Generator, phones: np.ndarray, ends: np.ndarray, last_end: int) -> tuple[int, int]:
+def _said(
+    random: np.random.Generator, phones: np.ndarray, ends: np.ndarray, last_end: int, fewest_words: int
+) -> tuple[int, int]:
     """A run of the crop's words. Like a wake word, it mostly follows a pause and is often followed by one."""
     for _ in range(40 if len(phones) else 0):
         start, end = words_around(phones, int(random.integers(0, len(phones))), int(random.integers(3, 10)))
+        if phones[start:end, _STARTS_WORD].sum() < fewest_words:
+            continue
         before_pause = end == len(phones) or phones[end, _AFTER_PAUSE]
         chance = (1.0 if phones[start, _AFTER_PAUSE] else 0.2) * (1.0 if before_pause else 0.8)
         chance *= 0.25 ** phones[start + 1 : end, _AFTER_PAUSE].sum() * (0.4 if end - start < 5 else 1.0)
@@ -147,6 +151,20 @@ def _edited(random: np.random.Generator, phrase: np.ndarray, corpus: np.ndarray)
     kind = int(random.integers(0, 3))
     if kind < 2 or last - first == len(phrase):
         first = last = kind % 2 * len(phrase)
+    return np.concatenate((phrase[:first], corpus[start:end], phrase[last:]))
+
+
+@numba.njit(cache=True)
+def _swapped(random: np.random.Generator, phrase: np.ndarray, corpus: np.ndarray) -> np.ndarray:
+    """`phrase`, of three words or more, with an inner word dropped, or swapped for one of about its length."""
+    words = np.flatnonzero(phrase[:, _STARTS_WORD])
+    inner = random.integers(1, len(words) - 1)
+    first, last = words[inner], words[inner + 1]
+    start = end = 0
+    for _ in range(0 if random.random() < 0.12 else 4):
+        start, end = words_around(corpus, int(random.integers(0, len(corpus))), 1)
+        if end - start <= last - first + 1:
+            break
     return np.concatenate((phrase[:first], corpus[start:end], phrase[last:]))
 
 
@@ -212,12 +230,16 @@ def _fill(
 ) -> None:
     at = 0
     for chain in range(CHAINS):
-        start, end = _said(random, phones, ends, last_end) if chain < SAID + EDITED + STAND_INS else (0, 0)
+        is_swapped, start, end = 0 <= chain - SAID - EDITED < SWAPPED, 0, 0
+        if chain < SAID + EDITED + SWAPPED + STAND_INS:
+            start, end = _said(random, phones, ends, last_end, 3 if is_swapped else 0)
         is_said = end > 0 and chain < SAID
         if is_said:
             phrase = phones[start:end]
         elif end and chain < SAID + EDITED:
             phrase = _edited(random, phones[start:end], corpus)
+        elif end and is_swapped:
+            phrase = _swapped(random, phones[start:end], corpus)
         else:
             phrase = _lookalike(random, phones[start:end] if end else phones, end > 0, corpus, places, edges)
         distance = fewest_edits(phrase[:, _PHONE], phones[:, _PHONE])
