@@ -8,7 +8,6 @@ from pathlib import Path
 import click
 
 from kws_models.checkpoint import load_network
-from kws_models.shape import STEPS_A_FRAME
 
 COLUMNS = ("Cell", "In the cells", "Parameters", "µs a step", "Training speed", "Validation loss", "Misses")
 # Each row changes the default recipe.
@@ -47,10 +46,11 @@ def measure(folder: Path, recordings: Path) -> list[str]:
     misses = json.loads(saved.read_text())["at_rate"]["conditions"].values()
     profile = json.loads(kws("profile", "--model", model, "--seconds", 1, "--json"))
     log = json.loads((folder / "log.jsonl").read_text().splitlines()[-1])
+    network = load_network(folder / "model.pt")
     return [
-        f"{sum(weight.numel() for weight in load_network(folder / 'model.pt').acoustic.layers.parameters()):,}",
+        f"{sum(weight.numel() for weight in network.acoustic.layers.parameters()):,}",
         f"{profile['parameters']:,}",
-        f"{profile['flat_out']['latency_us']['median'] / STEPS_A_FRAME:.1f}",
+        f"{profile['flat_out']['latency_us']['median'] / network.shape.steps_a_frame:.1f}",
         f"{log['audio_seconds_a_cpu_second']:,}",
         f"{log['total']:.2f}",
         " / ".join(f"{condition['miss_rate']:.0%}" for condition in misses),

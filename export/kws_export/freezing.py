@@ -3,9 +3,10 @@
 from collections.abc import Sequence
 
 import onnx
-from onnx import numpy_helper
 
 from kws_export.metadata import SIDE_GRAPHS, describe
+from kws_runtime.model_file import ENROLLING_OUTPUTS
+from kws_runtime.protobuf import with_constants
 from kws_runtime.tables import Tables
 
 
@@ -13,13 +14,11 @@ def freeze(
     model: onnx.ModelProto, tables: Tables, keywords: Sequence[str], thresholds: Sequence[float]
 ) -> onnx.ModelProto:
     """A closed copy of `model`, with static shapes."""
-    closed = onnx.ModelProto()
-    closed.CopyFrom(model)
-    graph, constants, sizes = closed.graph, tables.inputs(), tables.sizes()
-    graph.initializer.extend(numpy_helper.from_array(table, name) for name, table in constants.items())
+    closed = onnx.load_from_string(with_constants(model.SerializeToString(), tables.inputs()))
+    graph, sizes = closed.graph, tables.sizes()
     for values in (graph.input, graph.output):
         for value in list(values):
-            if value.name in (*constants, "encoding"):
+            if value.name in ENROLLING_OUTPUTS:
                 values.remove(value)
             for dimension in value.type.tensor_type.shape.dim:
                 if dimension.dim_param:

@@ -6,11 +6,11 @@ import torch
 
 from kws_export.probe import probe_signal
 from kws_models.network import Network
-from kws_models.shape import STEPS_A_FRAME
-from kws_models.step import FRAME_LENGTH, Stream
+from kws_models.step import Stream
 from kws_runtime.errors import ModelError
 from kws_runtime.model_file import open_session
 from kws_runtime.pronunciation import pronounce
+from kws_runtime.protobuf import with_constants
 from kws_runtime.spelling import spell
 from kws_runtime.stepper import Stepper
 from kws_runtime.tables import START, Tables, chain_layout
@@ -27,16 +27,15 @@ def check_parity(network: Network, graphs: dict[str, tuple[onnx.ModelProto, floa
     # Generous allowances lift the scores of a signal that holds no speech into the range where errors show.
     lengths = np.diff([*np.flatnonzero(sources >= len(sources)), len(sources)])
     tables = Tables(weights, sources, (START + 0.4 * lengths).astype(np.float32), ends)
-    signal = probe_signal(frames * FRAME_LENGTH)
+    signal = probe_signal(frames * network.shape.frame_length)
 
     stream = Stream(network).eval()
     inputs = {name: torch.from_numpy(table) for name, table in tables.inputs().items()}
-    scores, encoding, _ = stream(torch.from_numpy(signal), inputs, stream.initial_state(len(sources)))
-    expected = {"encoding": encoding.view(frames, STEPS_A_FRAME, -1).numpy(), "scores": scores.view(frames, -1).numpy()}
+    expected, _ = stream(torch.from_numpy(signal), inputs, stream.initial_state(len(sources)))
 
     for name, (graph, tolerance) in graphs.items():
-        for output, stepped in _stepped(graph, tables, signal).items():
-            error = np.sqrt(np.square(stepped - expected[output]).reshape(frames, -1).mean(1))
+        for output, stepped in _stepped(graph, tables, signal.reshape(frames, -1)).items():
+            error = np.sqrt(np.square(stepped - expected[output].view(frames, -1).numpy()).mean(1))
             if not error.max() <= tolerance:
                 raise ModelError(
                     f"The {name} graph's {output} differ from PyTorch's by {error.max():.3g} at frame "
@@ -44,13 +43,15 @@ def check_parity(network: Network, graphs: dict[str, tuple[onnx.ModelProto, floa
                 )
 
 
-def _stepped(graph: onnx.ModelProto, tables: Tables, signal: np.ndarray) -> dict[str, np.ndarray]:
-    frame, scores = np.zeros(FRAME_LENGTH, np.float32), np.zeros(len(tables.ends), np.float32)
-    stepper = Stepper(open_session(graph.SerializeToString(), tables.sizes()), tables.inputs(), frame, scores)
-    outputs: dict[str, list[np.ndarray]] = {name: [] for name in stepper.outputs}
-    for samples in signal.reshape(-1, FRAME_LENGTH):
+def _stepped(graph: onnx.ModelProto, tables: Tables, frames: np.ndarray) -> dict[str, np.ndarray]:
+    frame, scores = np.zeros_like(frames[0]), np.zeros(len(tables.ends), np.float32)
+    stepper = Stepper(
+        open_session(with_constants(graph.SerializeToString(), tables.inputs()), tables.sizes()), frame, scores
+    )
+    outputs: dict[str, list[np.ndarray]] = {"encoding": [], "scores": []}
+    for samples in frames:
         frame[:] = samples
         next(stepper.steps)()
-        for name, value in stepper.outputs.items():
-            outputs[name].append(value.copy())
+        for name, values in outputs.items():
+            values.append((stepper.outputs | {"scores": scores})[name].flatten())
     return {name: np.stack(values) for name, values in outputs.items()}

@@ -12,12 +12,13 @@ from torch import Tensor, nn
 from kws_export.metadata import describe
 from kws_models.frontend import SAMPLE_RATE
 from kws_models.network import Network
-from kws_models.step import FRAME_LENGTH, Stream
+from kws_models.step import Stream
 from kws_models.units import PHONE_HEADS
 from kws_runtime.errors import ModelError
-from kws_runtime.model_file import TABLES
+from kws_runtime.model_file import ENROLLING_OUTPUTS, TABLES
 
 OPSET = 18
+OUTPUTS = ("scores", *ENROLLING_OUTPUTS)
 # The dimensions that depend on the keywords, as `kws_runtime.tables` names them. None is one that does not.
 DIMENSIONS: dict[str, tuple[str | None, ...]] = {
     "weights": (None, "columns"),
@@ -26,6 +27,7 @@ DIMENSIONS: dict[str, tuple[str | None, ...]] = {
     "ends": ("keywords", "variants"),
     "paths": ("states",),
     "next_paths": ("states",),
+    "peaks": ("states",),
     "scores": ("keywords",),
 }
 
@@ -43,11 +45,11 @@ def trace(network: Network) -> onnx.ModelProto:
 
     def step(samples: Tensor, *rest: Tensor) -> tuple[Tensor, ...]:
         given = dict(zip([*TABLES, *state], rest, strict=True))
-        scores, encoding, following = stream(samples, given, {name: given[name] for name in state})
-        return scores, encoding, *following.values()
+        outputs, following = stream(samples, given, {name: given[name] for name in state})
+        return *(outputs[name] for name in OUTPUTS), *following.values()
 
-    inputs = dict(zip(["samples", *TABLES], [torch.zeros(FRAME_LENGTH), *tables], strict=True)) | state
-    model = _export(stream, step, inputs, ["scores", "encoding", *(f"next_{name}" for name in state)])
+    inputs = dict(zip(["samples", *TABLES], [torch.zeros(shape.frame_length), *tables], strict=True)) | state
+    model = _export(stream, step, inputs, [*OUTPUTS, *(f"next_{name}" for name in state)])
     # No operator depends on the tables' sizes, so naming them is all that it takes to free them.
     for value in (*model.graph.input, *model.graph.output):
         for dimension, name in zip(value.type.tensor_type.shape.dim, DIMENSIONS.get(value.name, ()), strict=False):
@@ -67,7 +69,7 @@ def trace(network: Network) -> onnx.ModelProto:
         keywords=[],
         thresholds=[],
         sample_rate=SAMPLE_RATE,
-        frame_length=FRAME_LENGTH,
+        frame_length=shape.frame_length,
         cell=shape.cell,
         parameters=network.stepped_parameters(),
         **{name: base64.b64encode(graph.SerializeToString()).decode() for name, graph in side_graphs.items()},

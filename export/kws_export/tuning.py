@@ -16,8 +16,8 @@ def tune(model: onnx.ModelProto) -> onnx.ModelProto:
     """A copy with int8 weights for the large products, and the faster of two equal gathers."""
     tuned, constants = _opened(model)
     for node in tuned.graph.node:
-        if node.op_type == "Gather" and _is_vector(constants, node.input[1]):
-            node.op_type = "GatherElements"
+        if node.op_type in ("Gather", "GatherElements") and _is_vector(constants, node.input[1]):
+            node.op_type, constants[node.input[1]] = "GatherElements", constants[node.input[1]].astype(np.int32)
         # Learned weights are stored transposed; the mel filters, whose input spans too wide a range, are not.
         is_learned = node.op_type == "Gemm" and any(item.name == "transB" and item.i for item in node.attribute)
         if is_learned and (name := node.input[1]) in constants and constants[name].size >= FEWEST_INT8_WEIGHTS:

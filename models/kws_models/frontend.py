@@ -42,7 +42,7 @@ class LogMel(nn.Module):
         self.hop = hop
         row, column = np.arange(ROWS), np.arange(COLUMNS)
         kept = np.arange(COLUMNS // 2 + 1)  # real input: the other half mirrors these
-        self.order = torch.from_numpy((row[:, None] * COLUMNS + column * ROWS) % WINDOW).int()
+        self.order = (row[:, None] * COLUMNS + column * ROWS) % WINDOW
 
         along_rows = np.exp(-2j * np.pi * np.outer(column, kept) / COLUMNS)
         along_columns = np.exp(-2j * np.pi * np.outer(row, row) / ROWS)
@@ -54,7 +54,7 @@ class LogMel(nn.Module):
             filters[stored % ROWS, stored % COLUMNS] = weights / FLOOR
 
         constants = {
-            "window": librosa.filters.get_window("hann", WINDOW)[self.order.numpy()],
+            "window": librosa.filters.get_window("hann", WINDOW)[self.order],
             "row_transform": np.hstack([along_rows.real, along_rows.imag]),
             "column_transform": np.vstack([of_real_and_imaginary.real, of_real_and_imaginary.imag]),
             "filters": filters.reshape(-1, MELS),
@@ -69,8 +69,9 @@ class LogMel(nn.Module):
         """A whole number of hops of samples to (windows, MELS) features and the next overlap."""
         count = samples.shape[0] // self.hop
         signal = torch.cat([overlap, samples])
-        positions = (torch.arange(count, dtype=torch.int32)[:, None, None] * self.hop + self.order).flatten()
-        windows = signal.index_select(0, positions).view(count, ROWS, COLUMNS) * self.window
+        # In numpy, so that an exported graph holds them as one constant.
+        positions = torch.from_numpy((np.arange(count)[:, None, None] * self.hop + self.order).ravel())
+        windows = signal.gather(0, positions).view(count, ROWS, COLUMNS) * self.window
         spectrum = self.column_transform @ (windows @ self.row_transform).view(count, 2 * ROWS, -1)
         power = (spectrum * spectrum).view(count, 2, -1).sum(1)
         return torch.addmm(torch.ones(MELS), power, self.filters).log(), signal[samples.shape[0] :]

@@ -4,12 +4,11 @@ import math
 from dataclasses import dataclass
 
 from kws_models.cells import CELLS
-from kws_models.frontend import MELS
+from kws_models.frontend import HOP, MELS
 from kws_runtime.errors import ModelError
 
 WINDOWS_A_STEP = 2  # so the cells step every 40 ms
-# A call of the exported graph takes three steps, since most of a call's cost is the same for one as for three.
-STEPS_A_FRAME = 3
+STEPS_A_SCORE = 3  # the keyword recurrence is read every 120 ms
 MOST_UNITS, MOST_LAYERS = 2048, 12
 
 
@@ -30,6 +29,8 @@ class Shape:
     slots: int = 1
     # How far the outputs lag the audio, which is how far ahead they can listen.
     delay_ms: int = 120
+    # The audio that one call of the exported graph takes. Much of a call's cost is the same however long that is.
+    frame_ms: int = 360
     init: str = "orthogonal"
     input_dropout: float = 0.0
     output_dropout: float = 0.0
@@ -46,6 +47,7 @@ class Shape:
             "slots must be 1, 2 or 4": self.slots in (1, 2, 4),
             "each dropout must be at least 0 and under 1": all(0 <= rate < 1 for rate in dropouts),
             "delay_ms must be a multiple of 10, up to 400": self.delay_ms in range(0, 401, 10),
+            "frame_ms must be 120, 240 or 360": self.frame_ms in (120, 240, 360),
             "each convolution needs five positive numbers, with a time kernel no smaller than its stride": all(
                 len(layer) == 5 and min(layer) > 0 and layer[1] >= layer[3] for layer in self.convolutions
             ),
@@ -68,6 +70,15 @@ class Shape:
         for _, _, kernel, _, stride in self.convolutions:
             bands = (bands - kernel) // stride + 1
         return bands
+
+    @property
+    def steps_a_frame(self) -> int:
+        return self.frame_ms // 40
+
+    @property
+    def frame_length(self) -> int:
+        """In samples."""
+        return self.steps_a_frame * WINDOWS_A_STEP * HOP
 
     @property
     def delay_frames(self) -> int:

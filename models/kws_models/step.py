@@ -1,16 +1,16 @@
 """The whole graph for one stream: samples in, a score for each keyword out, and all state explicit."""
 
+from functools import reduce
+
 import torch
 from torch import Tensor, nn
 
 from kws_models.acoustic import States
-from kws_models.frontend import HOP, LogMel
+from kws_models.frontend import LogMel
 from kws_models.network import Network
 from kws_models.scorer import chain_values
-from kws_models.shape import STEPS_A_FRAME, WINDOWS_A_STEP
+from kws_models.shape import STEPS_A_SCORE
 from kws_runtime.tables import START
-
-FRAME_LENGTH = HOP * WINDOWS_A_STEP * STEPS_A_FRAME  # samples: 120 ms
 
 
 class Stream(nn.Module):
@@ -24,15 +24,18 @@ class Stream(nn.Module):
         acoustic = self.network.acoustic.initial_state(1)
         return {"overlap": self.front_end.initial_state(), **acoustic, "paths": torch.zeros(states)}
 
-    def forward(self, samples: Tensor, tables: dict[str, Tensor], state: States) -> tuple[Tensor, Tensor, States]:
-        """Each frame's scores end to end, each step's encoding, and the next state."""
+    def forward(self, samples: Tensor, tables: dict[str, Tensor], state: States) -> tuple[dict[str, Tensor], States]:
+        """The outputs and the next state. `scores` and `peaks` are each frame's, end to end."""
         features, overlap = self.front_end(samples, state["overlap"])
         acoustic = {name: value for name, value in state.items() if name not in ("overlap", "paths")}
         encoding, acoustic = self.network.acoustic(features[None], acoustic)
         logits = self.network.embedding(encoding) @ tables["weights"]
         paths = chain_values(logits, tables["sources"], tables["starts"], state["paths"])
-        scores = torch.cat([self._scores(after, tables["ends"]) for after in paths[STEPS_A_FRAME - 1 :: STEPS_A_FRAME]])
-        return scores, encoding, {"overlap": overlap, **acoustic, "paths": paths[-1]}
+        readings, count = paths[STEPS_A_SCORE - 1 :: STEPS_A_SCORE], self.network.shape.steps_a_frame // STEPS_A_SCORE
+        peaks = [reduce(torch.maximum, readings[first : first + count]) for first in range(0, len(readings), count)]
+        scores = torch.cat([self._scores(peak, tables["ends"]) for peak in peaks])
+        outputs = {"scores": scores, "encoding": encoding, "peaks": torch.cat(peaks)}
+        return outputs, {"overlap": overlap, **acoustic, "paths": paths[-1]}
 
     def _scores(self, paths: Tensor, ends: Tensor) -> Tensor:
         best = nn.functional.embedding(ends, paths.view(-1, 1)).amax((1, 2))

@@ -9,14 +9,14 @@ import soxr
 from numpy.typing import ArrayLike
 
 from kws_runtime.errors import AudioError, KeywordError
-from kws_runtime.keywords import Keyword, load_keywords
+from kws_runtime.keywords import Keyword, load_keywords, longest_framed
 from kws_runtime.samples import FLOAT32, INT16, checked
 from kws_runtime.stepper import Stepper
 from kws_runtime.trigger import Detection, Trigger
 
 DEFAULT_SENSITIVITY = 0.5
 LOWEST_RATE, HIGHEST_RATE = 8000, 384_000
-FLUSH_SECONDS = 0.6  # silence enough for the model to finish a phrase and the trigger to fire
+FLUSH_SECONDS = 0.72  # silence enough for the model to finish a phrase and the trigger to fire
 INT16_STEP = np.array(1 / 32768, np.float32)
 
 
@@ -41,6 +41,7 @@ class Detector:
     _scores: np.ndarray
     _score_view: memoryview
     _filled: int
+    _scaled: int
     _frames: int
 
     def __init__(
@@ -91,7 +92,7 @@ class Detector:
         if self._resampler:
             self._resampler.clear()
         self._scores.fill(0)
-        self._filled = self._frames = 0
+        self._filled = self._scaled = self._frames = 0
         self._trigger = Trigger(self._names, self._thresholds, self.frame_seconds)
 
     def clone(self, sample_rate: int | None = None, only: Collection[str] | None = None) -> "Detector":
@@ -116,7 +117,7 @@ class Detector:
     def _start_stream(self, sample_rate: int) -> None:
         if not isinstance(sample_rate, Real) or not LOWEST_RATE <= sample_rate <= HIGHEST_RATE:
             raise AudioError(f"The sample rate must be from {LOWEST_RATE} to {HIGHEST_RATE} Hz, not {sample_rate!r}.")
-        model = self.engines[0].model
+        model = longest_framed(self.engines)
         self.sample_rate, self._model_rate = int(sample_rate), model.sample_rate
         self.frame_seconds = model.frame_length / model.sample_rate
         self.frame_length = round(self.frame_seconds * sample_rate)
@@ -127,8 +128,7 @@ class Detector:
         self._score_view = self._scores.data
         shares = np.split(self._scores, np.cumsum([len(engine.keywords) for engine in self.engines])[:-1])
         self.steppers = [
-            Stepper(engine.session, engine.tables, self._frame, share)
-            for engine, share in zip(self.engines, shares, strict=True)
+            Stepper(engine.session, self._frame, share) for engine, share in zip(self.engines, shares, strict=True)
         ]
         self.reset()
 
@@ -145,14 +145,16 @@ class Detector:
         first_frame, taken, total = self._frames, 0, len(audio)
         while taken < total:
             count = min(len(frame) - self._filled, total - taken)
-            part = frame if count == len(frame) else frame[self._filled : self._filled + count]
-            part[...] = audio if count == total else audio[taken : taken + count]
-            if audio.dtype is not FLOAT32:
-                np.multiply(part, INT16_STEP, part)
-            taken += count
-            self._filled = (self._filled + count) % len(frame)
-            if self._filled:
+            end = self._filled + count
+            frame[self._filled : end] = audio if count == total else audio[taken : taken + count]
+            if audio.dtype is FLOAT32:
+                self._scale_until(self._filled)
+                self._scaled = end
+            self._filled, taken = end, taken + count
+            if end < len(frame):
                 break
+            self._scale_until(end)
+            self._filled = self._scaled = 0
             for stepper in self.steppers:
                 next(stepper.steps)()
             if scores is not None:
@@ -162,6 +164,12 @@ class Detector:
             if may_fire and (detection := trigger.update(self._frames, self._scores)):
                 detections.append(detection)
         return detections
+
+    def _scale_until(self, end: int) -> None:
+        """int16 samples are brought to ±1 once a frame, which costs far less than once a chunk."""
+        if self._scaled < end:
+            part = self._frame[self._scaled : end]
+            np.multiply(part, INT16_STEP, part)
 
 
 def shifted_thresholds(defaults: list[float], sensitivities: list[float]) -> np.ndarray:

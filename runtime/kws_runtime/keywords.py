@@ -12,6 +12,7 @@ from kws_runtime.errors import KeywordError, ModelError
 from kws_runtime.model_file import Model, Session, load_model, open_session, parse_model
 from kws_runtime.phones import VOWELS, Phones
 from kws_runtime.pronunciation import pronounce
+from kws_runtime.protobuf import with_constants
 from kws_runtime.spelling import Spelling, spell_variants
 from kws_runtime.tables import make_tables
 
@@ -34,6 +35,10 @@ class Engine:
     keywords: tuple[str, ...]
     thresholds: tuple[float, ...]  # at the default sensitivity
     advice: tuple[str, ...] = ()
+
+    def closed_graph(self) -> bytes:
+        """What `session` runs."""
+        return with_constants(self.model.graph, self.tables) if self.tables else self.model.graph
 
 
 def load_keywords(keywords: Keyword | Iterable[Keyword], model: Keyword) -> tuple[list[Engine], tuple[str, ...]]:
@@ -71,9 +76,15 @@ def load_keywords(keywords: Keyword | Iterable[Keyword], model: Keyword) -> tupl
     for graph, chains in spelt.items():
         scorer = parse_model(sources[graph], graph) if graph else load_model(fspath(model))
         engines.append(open_engine(scorer, chains, thresholds))
-    if len({(engine.model.sample_rate, engine.model.frame_length) for engine in engines}) > 1:
-        raise ModelError("These keywords' models have different frame lengths. Give each a detector of its own.")
+    longest = longest_framed(engines)
+    if any(e.model.sample_rate != longest.sample_rate or longest.frame_length % e.model.frame_length for e in engines):
+        raise ModelError("These keywords' models have frames that do not line up. Give each a detector of its own.")
     return engines, tuple(names)
+
+
+def longest_framed(engines: Iterable[Engine]) -> Model:
+    """The model that sets a detector's pace."""
+    return max((engine.model for engine in engines), key=lambda model: model.frame_length)
 
 
 def open_engine(model: Model, spelt: dict[str, list[Spelling]], thresholds: dict[str, float] | None = None) -> Engine:
@@ -84,7 +95,7 @@ def open_engine(model: Model, spelt: dict[str, list[Spelling]], thresholds: dict
             raise KeywordError(f"{name!r} has over {MOST_PHONES} sounds. Use a phrase of a few words.")
     tables = make_tables(model, list(spelt.values()))
     advice = tuple(_ADVICE.format(name) for name, chains in spelt.items() if _is_short(chains))
-    session = open_session(model.graph, tables.sizes())
+    session = open_session(with_constants(model.graph, tables.inputs()), tables.sizes())
     defaults = tuple((thresholds or {}).get(name, TYPED_THRESHOLD) for name in spelt)
     return Engine(model, session, tables.inputs(), tuple(spelt), defaults, advice)
 

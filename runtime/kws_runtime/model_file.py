@@ -20,6 +20,7 @@ FORMAT_VERSION = 1
 BUNDLED = Path(__file__).with_name("bundled")
 LARGEST_BYTES = 256 << 20
 TABLES = ("weights", "sources", "starts", "ends")
+ENROLLING_OUTPUTS = ("encoding", "peaks")  # which only an open model has
 
 Session: TypeAlias = onnxruntime.InferenceSession
 
@@ -41,7 +42,6 @@ def open_session(graph: bytes, sizes: dict[str, int] | None = None) -> Session:
 class Model:
     path: Path
     graph: bytes
-    session: Session
     metadata: dict[str, str]
     sample_rate: int
     frame_length: int
@@ -51,6 +51,11 @@ class Model:
     @property
     def is_open(self) -> bool:
         return "speller" in self.metadata
+
+    @cached_property
+    def session(self) -> Session:
+        """Opened on demand, since typed keywords run in one that is planned for their tables."""
+        return open_session(self.graph)
 
     @cached_property
     def speller(self) -> Session:
@@ -109,7 +114,7 @@ def parse_model(path: Path, graph: bytes) -> Model:
     fits = "speller" in metadata or shapes.get("scores") == [len(keywords)] == [len(thresholds)]
     if not fits or shapes["samples"] != [sizes[1]] or min(sizes) < 1:
         raise _damaged(path)
-    return Model(path, graph, session, metadata, *sizes, keywords, thresholds)
+    return Model(path, graph, metadata, *sizes, keywords, thresholds)
 
 
 def _damaged(path: Path) -> ModelError:

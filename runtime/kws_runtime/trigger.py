@@ -1,12 +1,12 @@
 """From scores to events: one an utterance, just after its peak, for the keyword that fits best."""
 
-import math
 from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
 
 # A peak fires once nothing has beaten it for this long, which lets "lights off" overtake "lights on".
+# A longer frame already holds its highest score, and fires at once.
 PATIENCE_SECONDS = 0.12
 # After an event its keyword rests, and so for a moment do the others, which heard the same words.
 REST_SECONDS = 1.0
@@ -25,8 +25,7 @@ class Trigger:
     def __init__(self, keywords: Sequence[str], thresholds: np.ndarray, frame_seconds: float) -> None:
         self._keywords, self._thresholds, self._frame_seconds = keywords, thresholds, frame_seconds
         self._patience, self._rest, self._others_rest = (
-            math.ceil(seconds / frame_seconds - 1e-6)
-            for seconds in (PATIENCE_SECONDS, REST_SECONDS, OTHERS_REST_SECONDS)
+            int(seconds / frame_seconds + 1e-6) for seconds in (PATIENCE_SECONDS, REST_SECONDS, OTHERS_REST_SECONDS)
         )
         self._resting_until = np.zeros(len(keywords), np.int64)
         self._best_keyword, self._best_score, self._best_frame = 0, 0.0, 0

@@ -7,6 +7,7 @@ from hypothesis import strategies as st
 
 import kws
 from kws_runtime.model_file import BUNDLED
+from support.exports import export
 from support.speech import PHRASES, say, to_int16
 
 KEYWORDS = ["hey computer", "smart mirror"]
@@ -46,7 +47,16 @@ def test_near_misses_do_not_fire(near):
     assert heard(kws.Detector(near), SPEECH) == []
 
 
-def test_an_event_follows_its_peak_in_audio_time(detector):
+def test_a_long_frame_fires_as_soon_as_it_scores(detector):
+    scores, ((keyword, time, score),) = detector.track(say("hey computer"))
+    first = np.flatnonzero(scores[:, 0] > 0.5)[0]
+    assert (keyword, score) == ("hey computer", scores[first, 0])
+    assert time == pytest.approx((first + 1) * detector.frame_seconds)
+    assert scores[-1].max() < 0.05
+
+
+def test_on_short_frames_an_event_follows_its_peak_in_audio_time():
+    detector = kws.Detector(KEYWORDS, model="tiny")
     scores, events = detector.track(say("hey computer"))
     assert scores.dtype == np.float32 and scores.min() >= 0
     ((keyword, time, score),) = events
@@ -63,6 +73,24 @@ def test_scores_do_not_depend_on_chunks_type_or_history(size, detector):
         detector.process(SPEECH[:20_001])
         detector.reset()
         np.testing.assert_array_equal(in_chunks(detector, samples, edges), expected)
+
+
+@settings(derandomize=True, deadline=None, max_examples=15)
+@given(st.lists(st.tuples(st.integers(1, 7000), st.booleans()), min_size=8, max_size=20))
+def test_int16_and_float_chunks_can_alternate(shared, chunks):
+    detector, (sizes, as_float) = shared.clone(), zip(*chunks, strict=True)
+    pieces = zip(np.split(SPEECH, np.cumsum(sizes)), [*as_float, False], strict=True)
+    scores = [detector.scores(piece / np.float32(32768) if is_float else piece) for piece, is_float in pieces]
+    np.testing.assert_array_equal(np.concatenate(scores), shared.clone().scores(SPEECH))
+
+
+def test_a_file_with_shorter_frames_gives_its_highest_score_in_each(tmp_path):
+    export("smart mirror", "--model", "tiny", "-o", tmp_path / "short.onnx")
+    mixed, alone = kws.Detector([tmp_path / "short.onnx", "hey computer"]), kws.Detector(tmp_path / "short.onnx")
+    scores, count = mixed.scores(SPEECH), mixed.frame_length // alone.frame_length
+    assert count > 1
+    np.testing.assert_array_equal(scores[:, 0], alone.scores(SPEECH)[: count * len(scores)].reshape(-1, count).max(1))
+    assert heard(mixed.clone(), SPEECH) == KEYWORDS
 
 
 @settings(derandomize=True, deadline=None, max_examples=15)

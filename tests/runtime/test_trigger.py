@@ -34,10 +34,13 @@ def test_another_keyword_can_follow_soon():
 
 
 @settings(derandomize=True, deadline=None)
-@given(st.lists(st.tuples(*[st.sampled_from([0, 0, 0, 0.4, 0.6, 0.9])] * 2), max_size=80))
-def test_skipping_quiet_frames_changes_nothing_and_repeats_keep_their_distance(rows):
-    scores, trigger = np.array([*rows, (0, 0), (0, 0)], np.float32), Trigger("ab", THRESHOLDS, FRAME)
+@given(
+    st.lists(st.tuples(*[st.sampled_from([0, 0, 0, 0.4, 0.6, 0.9])] * 2), max_size=80),
+    st.sampled_from([FRAME, 0.24, 0.36]),
+)
+def test_skipping_quiet_frames_changes_nothing_and_repeats_keep_their_distance(rows, seconds):
+    scores, trigger = np.array([*rows, (0, 0), (0, 0)], np.float32), Trigger("ab", THRESHOLDS, seconds)
     every_frame = [event for frame, row in enumerate(scores, 1) if (event := trigger.update(frame, row))]
-    assert events(scores, "ab", THRESHOLDS, FRAME) == every_frame
+    assert events(scores, "ab", THRESHOLDS, seconds) == every_frame
     for name in "ab":
         assert (np.diff([event.time for event in every_frame if event.keyword == name]) >= REST_SECONDS).all()

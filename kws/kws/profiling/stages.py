@@ -53,8 +53,8 @@ def _profiled_nodes(engine: Engine, frames: Sequence[np.ndarray]) -> list[tuple[
     with tempfile.TemporaryDirectory() as folder:
         optimised = Path(folder, "optimised.onnx")
         session = _profiling_session(engine, optimised)
-        samples = np.zeros(engine.model.frame_length, np.float32)
-        stepper = Stepper(session, engine.tables, samples, np.zeros(len(engine.keywords), np.float32))
+        samples = np.zeros(len(frames[0]), np.float32)
+        stepper = Stepper(session, samples, np.zeros(len(engine.keywords), np.float32))
         for frame in islice(cycle(frames), PROFILED_FRAMES):
             samples[:] = frame * INT16_STEP
             next(stepper.steps)()
@@ -76,6 +76,6 @@ def _profiling_session(engine: Engine, optimised: Path) -> Session:
     options.enable_profiling, options.optimized_model_filepath = True, str(optimised)
     options.profile_file_prefix = str(optimised.with_name("trace"))
     try:
-        return Session(engine.model.graph, options, providers=engine.session.get_providers())
+        return Session(engine.closed_graph(), options, providers=engine.session.get_providers())
     finally:  # the options are the engine's own
         options.enable_profiling, options.optimized_model_filepath = False, ""

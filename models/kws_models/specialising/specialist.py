@@ -10,7 +10,7 @@ from kws_models.calibration import NEAR_MISS
 from kws_models.network import Network
 from kws_models.precision import fast_arithmetic
 from kws_models.scorer import chain_values
-from kws_models.shape import STEPS_A_FRAME
+from kws_models.shape import STEPS_A_SCORE
 from kws_runtime.spelling import Spelling
 from kws_runtime.tables import START, Tables, chain_layout
 
@@ -44,7 +44,7 @@ class Specialist(nn.Module):
         batch, (weights, starts) = len(embeddings), self._weights_and_starts()
         sources = torch.from_numpy(self._sources).expand(batch, -1)
         values = chain_values(embeddings @ weights, sources, starts.expand(batch, -1), torch.zeros(sources.shape))
-        return torch.stack(values[STEPS_A_FRAME - 1 :: STEPS_A_FRAME], 2)[:, self._ends].amax(2) - START
+        return torch.stack(values[STEPS_A_SCORE - 1 :: STEPS_A_SCORE], 2)[:, self._ends].amax(2) - START
 
     @torch.no_grad()
     def listen(self, features: Tensor) -> np.ndarray:

@@ -36,10 +36,10 @@ class ChannelMixer:
         if self._channel is not None:
             return np.multiply(block[:, self._channel - 1], scale, dtype=np.float32)
         block = block.astype(np.float32, copy=False)
-        # Differences leave out any DC offset.
-        changes = np.subtract(block[self._step :: self._step], block[: -self._step : self._step], dtype=np.float64)
+        sampled = block[:: self._step].T.astype(np.float64, order="C")
+        changes = sampled[:, 1:] - sampled[:, :-1]  # which leave out any DC offset
         self._covariance *= math.exp(-len(block) / self._sample_rate / MEMORY_SECONDS)
-        self._covariance += changes.T @ changes
+        self._covariance += changes @ changes.T
         return block @ np.array(self._weights(scale), np.float32)
 
     def _weights(self, scale: float) -> list[float]:

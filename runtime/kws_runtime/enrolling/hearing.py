@@ -38,10 +38,11 @@ class Hearing:
 
         Scores would not do, since they saturate.
         """
-        tables = make_tables(self._model, [chains])
+        tables, outputs = make_tables(self._model, [chains]), self._model.session.get_outputs()
+        # A model with no `peaks` has frames of one reading, which is then the state that they leave.
+        output = "peaks" if any(node.name == "peaks" for node in outputs) else "next_paths"
         peaks = [
-            np.max([paths[tables.ends[0]] for paths in self._run(frames, tables, "next_paths")], 0)
-            for frames in self._copies
+            np.max([paths[tables.ends[0]] for paths in self._run(frames, tables, output)], 0) for frames in self._copies
         ]
         return np.transpose(peaks) - START
 
