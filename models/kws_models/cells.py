@@ -13,6 +13,7 @@ from torch import Tensor, nn
 from kws_models.products import BandProduct, DenseProduct
 
 State = tuple[Tensor, ...]
+Gates = tuple[Tensor, ...]
 Product = Callable[[Tensor], Tensor]
 
 
@@ -20,7 +21,7 @@ class Cell(nn.Module):
     """The input's part in every gate is one product over the whole sequence. Only the state's part is stepped."""
 
     state_names: ClassVar[tuple[str, ...]] = ("h",)
-    input_gates: ClassVar[int]
+    input_gates: ClassVar[tuple[int, ...]]  # in the groups that `step` takes them in
     # The gates that each product with the state feeds: as few products as the equations allow.
     recurrent_gates: ClassVar[tuple[int, ...]]
     recurrent_bias: ClassVar[bool] = False
@@ -35,7 +36,7 @@ class Cell(nn.Module):
                 return BandProduct(width, hidden, gates, bias, init, bands)
             return DenseProduct(width, hidden, gates, bias, init)
 
-        self.of_input = product(inputs, self.input_gates, True, "orthogonal")
+        self.of_input = product(inputs, sum(self.input_gates), True, "orthogonal")
         self.of_state = nn.ModuleList(product(hidden, n, self.recurrent_bias, init) for n in self.recurrent_gates)
 
     def initial_state(self, batch: int) -> State:
@@ -43,8 +44,9 @@ class Cell(nn.Module):
 
     def forward(self, inputs: Tensor, state: State, reverse: bool = False) -> tuple[Tensor, State]:
         batch, order = state[0].shape[0], -1 if reverse else 1
-        steps = self.of_input(inputs).split(batch)[::order]
-        state = tuple(part.to(steps[0].dtype) for part in state)
+        groups = self.parts(self.of_input(inputs), *self.input_gates)
+        steps = list(zip(*(group.split(batch) for group in groups), strict=True))[::order]
+        state = tuple(part.to(groups[0].dtype) for part in state)
         products = [product.stepper(len(steps), batch) for product in self.of_state]  # type: ignore[operator]
         if self.training and self.dropout:
             # Variational dropout: one mask for the whole sequence, on the state as the gates see it.
@@ -56,8 +58,8 @@ class Cell(nn.Module):
             outputs.append(state[0])
         return torch.cat(outputs[::order]), state
 
-    def step(self, x: Tensor, state: State, *products: Product) -> State:
-        """`x` is the input's product with its bias, for every gate."""
+    def step(self, x: Gates, state: State, *products: Product) -> State:
+        """`x` is the input's product with its bias, for each group of gates."""
         raise NotImplementedError
 
     def parts(self, gates: Tensor, *sizes: int) -> tuple[Tensor, ...]:
@@ -72,11 +74,10 @@ def blend(start: Tensor, end: Tensor, gate: Tensor) -> Tensor:
 class Gru(Cell):
     """PyTorch's form, gates in its order r, z, n: the reset acts after the recurrent product."""
 
-    input_gates, recurrent_gates, recurrent_bias = 3, (3,), True
+    input_gates, recurrent_gates, recurrent_bias = (2, 1), (3,), True
 
-    def step(self, x: Tensor, state: State, *products: Product) -> State:
-        (h,), (of_state,) = state, products
-        x_gates, x_new = self.parts(x, 2, 1)
+    def step(self, x: Gates, state: State, *products: Product) -> State:
+        (x_gates, x_new), (h,), (of_state,) = x, state, products
         h_gates, h_new = self.parts(of_state(h), 2, 1)
         reset, keep = self.parts((x_gates + h_gates).sigmoid(), 1, 1)
         return (blend((x_new + reset * h_new).tanh(), h, keep),)
@@ -91,11 +92,10 @@ class ConvGru(Gru):
 class ChoGru(Cell):
     """Cho et al.'s original, gates in the order z, r, n: the reset acts before the recurrent product."""
 
-    input_gates, recurrent_gates = 3, (2, 1)
+    input_gates, recurrent_gates = (2, 1), (2, 1)
 
-    def step(self, x: Tensor, state: State, *products: Product) -> State:
-        (h,), (for_gates, for_new) = state, products
-        x_gates, x_new = self.parts(x, 2, 1)
+    def step(self, x: Gates, state: State, *products: Product) -> State:
+        (x_gates, x_new), (h,), (for_gates, for_new) = x, state, products
         update, reset = self.parts((x_gates + for_gates(h)).sigmoid(), 1, 1)
         return (blend(h, (x_new + for_new(reset * h)).tanh(), update),)
 
@@ -103,11 +103,10 @@ class ChoGru(Cell):
 class MinimalGatedUnit(Cell):
     """Zhou et al.'s unit: Cho's GRU with one gate that both resets and updates."""
 
-    input_gates, recurrent_gates = 2, (1, 1)
+    input_gates, recurrent_gates = (1, 1), (1, 1)
 
-    def step(self, x: Tensor, state: State, *products: Product) -> State:
-        (h,), (for_gate, for_new) = state, products
-        x_gate, x_new = self.parts(x, 1, 1)
+    def step(self, x: Gates, state: State, *products: Product) -> State:
+        (x_gate, x_new), (h,), (for_gate, for_new) = x, state, products
         forget = (x_gate + for_gate(h)).sigmoid()
         return (blend(h, (x_new + for_new(forget * h)).tanh(), forget),)
 
@@ -115,15 +114,14 @@ class MinimalGatedUnit(Cell):
 class CoupledGru(Cell):
     """The GRU with one set of weights for both gates: with a = Wx + Uh + b, z = σ(a) and r = σ(a + offset)."""
 
-    input_gates, recurrent_gates = 2, (2,)
+    input_gates, recurrent_gates = (1, 1), (2,)
 
     def __init__(self, inputs: int, hidden: int, *, bands: int = 1, dropout: float = 0, init: str = "orthogonal"):
         super().__init__(inputs, hidden, bands=bands, dropout=dropout, init=init)
         self.reset_offset = nn.Parameter(torch.zeros(hidden))
 
-    def step(self, x: Tensor, state: State, *products: Product) -> State:
-        (h,), (of_state,) = state, products
-        x_gate, x_new = self.parts(x, 1, 1)
+    def step(self, x: Gates, state: State, *products: Product) -> State:
+        (x_gate, x_new), (h,), (of_state,) = x, state, products
         h_gate, h_new = self.parts(of_state(h), 1, 1)
         shared = x_gate + h_gate
         reset = (shared + self.reset_offset.to(shared.dtype)).sigmoid()
@@ -134,11 +132,11 @@ class Lstm(Cell):
     """The baseline, gates in the order i, f, o, g."""
 
     state_names = ("h", "c")
-    input_gates, recurrent_gates = 4, (4,)
+    input_gates, recurrent_gates = (4,), (4,)
 
-    def step(self, x: Tensor, state: State, *products: Product) -> State:
+    def step(self, x: Gates, state: State, *products: Product) -> State:
         (h, c), (of_state,) = state, products
-        gates, new = self.parts(x + of_state(h), 3, 1)
+        gates, new = self.parts(x[0] + of_state(h), 3, 1)
         write, keep, read = self.parts(gates.sigmoid(), 1, 1, 1)
         c = keep * c + write * new.tanh()
         return read * c.tanh(), c

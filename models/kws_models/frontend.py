@@ -73,5 +73,5 @@ class LogMel(nn.Module):
         positions = torch.from_numpy((np.arange(count)[:, None, None] * self.hop + self.order).ravel())
         windows = signal.gather(0, positions).view(count, ROWS, COLUMNS) * self.window
         spectrum = self.column_transform @ (windows @ self.row_transform).view(count, 2 * ROWS, -1)
-        power = (spectrum * spectrum).view(count, 2, -1).sum(1)
+        power = torch.add(*(spectrum * spectrum).view(count, -1).chunk(2, 1))
         return torch.addmm(torch.ones(MELS), power, self.filters).log(), signal[samples.shape[0] :]

@@ -28,7 +28,7 @@ def run(cell, reverse=False):
 def blocks(cell):
     """W, U, b and the recurrent bias, each as a list with one entry a gate."""
     weights = {name: value.detach().numpy() for name, value in cell.named_parameters()}
-    gates = cell.input_gates
+    gates = sum(cell.input_gates)
     recurrent = np.concatenate([weights[f"of_state.{index}.weight"] for index in range(len(cell.of_state))])
     bias = weights["of_input.bias"]
     parts = (weights["of_input.weight"], recurrent, bias, weights.get("of_state.0.bias", 0 * bias))
