@@ -22,7 +22,7 @@ WORDS = ("yes", "no", "up", "down", "left", "right", "on", "off", "stop", "go")
 OTHER = "other"
 SLOT = 2 * 16000  # samples: each one-second clip is followed by a second of silence
 SENSITIVITIES = (0.05, 0.1, 0.2, 0.35, 0.5, 0.65, 0.8, 0.9, 0.95, 0.99)
-VALIDATION_CLIPS = 80  # of each word, and twice as many of other words
+VALIDATION_CLIPS = 150  # at most, of each word and of all other words: classes are as even as in the test set
 
 Clips = list[tuple[Path, str]]  # each with its folder's name
 
@@ -71,7 +71,7 @@ def right_answers(detector: Detector, scores: np.ndarray, clips: Clips, sensitiv
 def main(training: Path, test: Path, options: tuple, recordings: int, model: str) -> None:
     source = read_source(training)
     seen, held_out = ([(Path(one.path), one.text) for one in source if one.held_out == side] for side in (False, True))
-    validation, tests = sample(held_out, VALIDATION_CLIPS, 2 * VALIDATION_CLIPS), find_audio([test])
+    validation, tests = sample(held_out, VALIDATION_CLIPS, VALIDATION_CLIPS), find_audio([test])
     clips = [(tests[index], tests[index].parent.name) for index in np.random.default_rng(0).permutation(len(tests))]
     with tempfile.TemporaryDirectory() as scratch:
         train(sample(seen, recordings, 2 * recordings), Path(scratch, "commands.onnx"), options)

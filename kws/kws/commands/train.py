@@ -111,14 +111,14 @@ def _spelt(phrases: list[str]) -> dict[str, list["Spelling"]]:
     from kws_runtime.keywords import ENROLMENT_SUFFIX, MODEL_SUFFIXES, open_engine
     from kws_runtime.model_file import load_model
     from kws_runtime.pronunciation import pronounce
-    from kws_runtime.spelling import spell
+    from kws_runtime.spelling import spell_variants
 
     if not 0 < len(phrases) <= MOST_PHRASES:
         raise KeywordError(f'Give from 1 to {MOST_PHRASES} phrases, such as "hey computer", not {len(phrases)}.')
     for phrase in phrases:
         if phrase.lower().endswith((*MODEL_SUFFIXES, ENROLMENT_SUFFIX)):
             raise KeywordError(f"{phrase} is a file's name. Give the phrase itself: training always starts afresh.")
-    spelt = {phrase: list(dict.fromkeys(map(spell, pronounce(phrase)))) for phrase in phrases}
+    spelt = {phrase: spell_variants(pronounce(phrase)) for phrase in phrases}
     if advice := open_engine(load_model("default"), spelt).advice:
         warn(advice[0] + (f" The same goes for {len(advice) - 1} more." if advice[1:] else ""))
     return spelt

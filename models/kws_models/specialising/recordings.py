@@ -26,6 +26,8 @@ VIEWS, VIEWS_OF_MANY, MANY = 4, 2, 300
 LEAST_RANGE, SPEECH_RANGE = 3.5, 5.5
 LONGEST_FRAMES_A_PHONE = 35
 SLOWING = 0.2
+# A phrase's takes are drawn by this power of their number, or one with few would lose to a similar one with many.
+BALANCE = 0.25
 
 
 class Recordings:
@@ -33,7 +35,8 @@ class Recordings:
         """`paths` has each phrase's files."""
         self.unclear: list[Path] = []  # used, though the aligner does not hear the phrase
         self.left_out: list[Path] = []
-        self._takes: list[tuple[int, Utterance]] = []  # with features as the corpus stores them
+        self._takes: list[list[Utterance]] = [[] for _ in phrases]  # with features as the corpus stores them
+        self.counts = np.zeros(len(phrases), int)  # of each phrase's takes
         listed = [(phrase, path) for phrase, files in enumerate(paths) for path in files]
         if not listed:
             return
@@ -47,16 +50,18 @@ class Recordings:
                 self._add(
                     phrase, path, features, _aligned_span(posteriors[: len(features)], words[phrase]), words[phrase]
                 )
-        if not self._takes:
+        if not len(self):
             raise AudioError(
                 f"The phrase was not found in any recording, such as {self.left_out[0]}. Check that each says it."
             )
 
     def __len__(self) -> int:
-        return len(self._takes)
+        return int(self.counts.sum())
 
     def draw(self, random: np.random.Generator, examples: Examples) -> Example:
-        phrase, take = self._takes[random.integers(len(self._takes))]
+        chances = self.counts**BALANCE
+        phrase = int(random.choice(len(chances), p=chances / chances.sum()))
+        take = self._takes[phrase][random.integers(self.counts[phrase])]
         stretch = np.exp(random.uniform(-SLOWING, SLOWING))
         frames = (np.arange(int(len(take.features) * stretch)) / stretch).astype(int)
         features = take.features[frames, random.integers(take.features.shape[1])] * np.float32(FEATURE_STEP)
@@ -74,7 +79,8 @@ class Recordings:
         first = max(span.start - MARGIN, 0)
         kept = features[first : span.stop + MARGIN].copy()
         take = Utterance(kept, np.zeros((len(kept), 4), np.uint8), span.start - first, span.stop - first)
-        self._takes.append((phrase, take))
+        self._takes[phrase].append(take)
+        self.counts[phrase] += 1
 
 
 def _aligned_span(posteriors: np.ndarray, words: Sequence[Phones]) -> range:

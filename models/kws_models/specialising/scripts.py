@@ -12,10 +12,15 @@ from kws_runtime.spelling import STARTS_WORD
 ACCENT, PAUSE_BETWEEN_WORDS, WORDS_BEFORE, WORDS_AFTER = 0.3, 0.15, 0.15, 0.25
 # In a shorter phrase, another vowel makes another word.
 FEWEST_PHONES_FOR_ACCENT = 6
+MERGER = 0.4  # the chance of a speaker who says "caught" as "cot"
+_AO, _AA, _R = (1 + PHONES.index(phone) for phone in ("AO", "AA", "R"))
 
 
 def as_said(random: np.random.Generator, phrase: np.ndarray) -> np.ndarray:
     """`phrase`, sometimes with one vowel moved to a neighbour, as accents do."""
+    if random.random() < MERGER:
+        phrase = phrase.copy()
+        phrase[(phrase[:, 0] == _AO) & (np.append(phrase[1:, 0], 0) != _R), 0] = _AA
     vowels = np.flatnonzero(phrase[:, 0] <= len(VOWELS))
     if len(phrase) < FEWEST_PHONES_FOR_ACCENT or not len(vowels) or random.random() >= ACCENT:
         return phrase

@@ -19,7 +19,7 @@ from kws_runtime.tables import START
 # Held-out speech is heard up to this many times over, in different noise, for at most this long.
 REPEATS, MOST_HOURS = 3, 8
 TAIL = 16  # the closest calls from which rarer ones are extrapolated
-NEAR_MISS_SHARE = 0.05  # that may fire
+NEAR_MISS_ODDS = 0.175  # of one firing, for each false alarm an hour that is allowed: 5% at the usual 0.3
 SPLICE_BATCHES = 6  # for a phrase alone; with many, each gets fewer
 
 
@@ -42,7 +42,8 @@ class Hearing:
     def thresholds(self, an_hour: float) -> np.ndarray:
         """Margins that keep near misses out as well."""
         counted = [margins[margins > -START] for margins in self.near_misses.T]
-        near = [np.quantile(margins, 1 - NEAR_MISS_SHARE) if len(margins) else -START for margins in counted]
+        kept_out = 1 / (1 + NEAR_MISS_ODDS * an_hour)
+        near = [np.quantile(margins, kept_out) if len(margins) else -START for margins in counted]
         return np.maximum(self.false_alarm_margins(an_hour)[0], near)
 
     def misses(self, an_hour: float) -> np.ndarray:

@@ -80,11 +80,12 @@ class Tuner:
 
     def _from_corpus(self) -> list[Example]:
         random, examples = self._random, self._examples
+        need = np.cbrt(1 / (self._recordings.counts + 10))  # splices stand in for the recordings that a phrase lacks
         return [
             *examples.lookalikes(random, LOOKALIKES),
             *examples.ordinary(random, ORDINARY),
             *(self._hard[index] for index in random.integers(len(self._hard), size=HARD)),
-            *(examples.said(random, phrase) for phrase in random.integers(len(examples.spellings), size=SAID)),
+            *(examples.said(random, phrase) for phrase in random.choice(len(need), SAID, p=need / need.sum())),
             *(
                 examples.near_miss(random, phrase)
                 for phrase in random.integers(len(examples.spellings), size=NEAR_MISSES)
