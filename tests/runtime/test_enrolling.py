@@ -57,7 +57,6 @@ def test_half_of_the_phrase_is_not_enough(enrolled):
         assert not detector.clone().process(np.pad(half, SAMPLE_RATE))
 
 
-@pytest.mark.xfail(reason="A template's spurious last sound can wait out a pause and be completed by the next words.")
 def test_speech_after_the_phrase_does_not_fire_it_again_on_the_tiny_model(enrolled):
     detector = Detector(enrolled, model="tiny")
     assert len(detector.process(say("sentence", "smart mirror", "hey computer"))) == 1
@@ -79,7 +78,7 @@ def test_margins_rank_chains_as_a_detector_does():
     take = cut_take("", say("smart mirror"))
     margins = Hearing(load_model("default"), [take]).margins([spell(pronounce(phrase)[0]) for phrase in phrases])
     peaks = Detector(phrases).scores(say("smart mirror")).max(0)
-    assert margins.mean(1).argsort().tolist() == peaks.argsort().tolist()
+    assert margins.peak.mean(1).argsort().tolist() == peaks.argsort().tolist()
 
 
 def test_a_different_phrase_is_unlike_the_others():

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 import soxr
@@ -15,8 +16,16 @@ from kws_runtime.tables import START, Tables, make_tables
 # Each take is also heard slower and deeper, and faster and higher, as its speaker may be on another day.
 SPEEDS = (1.0, 0.92, 1.08)
 HISS = 0.002  # of a take's peak: no microphone gives pure zeros
-LEAD_SECONDS, TAIL_SECONDS = 0.12, 0.24
+LEAD_SECONDS, TAIL_SECONDS = 0.12, 0.6
+CLOSING_STATES = 4
 _ANY_CHAIN: Spelling = ((BEFORE, ANY_STRESS, ANY_PLACE), (AFTER, ANY_STRESS, ANY_PLACE))
+
+
+class Margins(NamedTuple):
+    """The allowance that paths have left, as (chains, copies). Above zero is a score over a half."""
+
+    peak: np.ndarray
+    waiting: np.ndarray  # in the chain's closing states, after the pause that ends a copy
 
 
 class Hearing:
@@ -30,21 +39,22 @@ class Hearing:
     def posteriors(self) -> list[np.ndarray]:
         """Each copy's (steps, 1 + phones) probabilities, with CTC's blank first."""
         tables, recogniser = make_tables(self._model, [[_ANY_CHAIN]]), self._model.side_graph("recogniser")
-        encodings = (np.concatenate(list(self._run(frames, tables, "encoding"))) for frames in self._copies)
+        runs = (self._run(frames, tables, "encoding") for frames in self._copies)
+        encodings = (np.concatenate([result["encoding"] for result in run]) for run in runs)
         return [np.exp(recogniser.run(None, {"encoding": encoding})[0], dtype=np.float64) for encoding in encodings]
 
-    def margins(self, chains: Sequence[Spelling]) -> np.ndarray:
-        """(chains, copies): the allowance left at each chain's peak. Above zero, it scores over a half.
-
-        Scores would not do, since they saturate.
-        """
+    def margins(self, chains: Sequence[Spelling]) -> Margins:
+        """Scores would not do, since they saturate."""
         tables, outputs = make_tables(self._model, [chains]), self._model.session.get_outputs()
         # A model with no `peaks` has frames of one reading, which is then the state that they leave.
         output = "peaks" if any(node.name == "peaks" for node in outputs) else "next_paths"
-        peaks = [
-            np.max([paths[tables.ends[0]] for paths in self._run(frames, tables, output)], 0) for frames in self._copies
-        ]
-        return np.transpose(peaks) - START
+        ends, peaks, waiting = tables.ends[0], [], []
+        closing = ends - np.minimum(np.arange(CLOSING_STATES)[:, None], [len(chain) - 2 for chain in chains])
+        for frames in self._copies:
+            results = list(self._run(frames, tables, output))
+            peaks.append(np.max([result[output][ends] for result in results], 0))
+            waiting.append(results[-1]["next_paths"][closing].max(0))
+        return Margins(np.transpose(peaks) - START, np.transpose(waiting) - START)
 
     def _frames(self, samples: Samples, speed: float) -> np.ndarray:
         rate, length = self._model.sample_rate, self._model.frame_length
@@ -54,8 +64,8 @@ class Hearing:
         copy += np.random.default_rng(0).normal(0, HISS * np.abs(copy).max(), len(copy))
         return copy.reshape(-1, length)
 
-    def _run(self, frames: np.ndarray, tables: Tables, output: str) -> Iterator[np.ndarray]:
-        """One output on each frame. A Stepper would need a new session for every size of table."""
+    def _run(self, frames: np.ndarray, tables: Tables, output: str) -> Iterator[dict[str, np.ndarray]]:
+        """One output and the next state, on each frame. A Stepper would need a new session for every size of table."""
         session, constants, sizes = self._model.session, tables.inputs(), tables.sizes()
         state = {
             node.name: np.zeros([sizes.get(size, size) for size in node.shape], np.float32)
@@ -66,4 +76,4 @@ class Hearing:
         for frame in frames:
             results = session.run(names, {"samples": frame, **constants, **state})
             state = dict(zip(state, results, strict=False))
-            yield results[names.index(output)]
+            yield dict(zip(names, results, strict=True))
