@@ -18,6 +18,7 @@ from kws_runtime.trigger import events
 
 RATE = 16000
 HOUR = 3600 * RATE
+DRAWS = 4  # of other words, for each phrase
 
 
 def syllables(phrase: str) -> int:
@@ -55,7 +56,7 @@ def heard(detector: kws.Detector, samples: np.ndarray) -> list[str]:
 def near_miss_rows(said: dict[str, np.ndarray], model: str) -> Iterator[tuple[str, str]]:
     chooser, others = random.Random(0), [phrase.split() for phrase in said]
     tried, fired = Counter[str](), Counter[str]()
-    for phrase, samples in said.items():
+    for phrase, samples in DRAWS * list(said.items()):
         keywords = near_misses(phrase, others, chooser)
         if not keywords:
             continue

@@ -12,6 +12,7 @@ from kws_runtime.errors import ModelError
 from kws_runtime.files import replacing
 
 FORMAT_VERSION = 1
+UNSTATED_SHAPE = {"frame_ms": 120}  # what a file that does not give these was made with
 CHECKPOINTS = Path(__file__).with_name("checkpoints")
 
 
@@ -34,7 +35,7 @@ def read_checkpoint(name: str | Path) -> tuple[Network, dict[str, Any]]:
     try:
         contents = torch.load(path, "cpu", weights_only=True)
         if contents["format_version"] <= FORMAT_VERSION:
-            network = Network(Shape(**contents["shape"]))
+            network = Network(Shape(**UNSTATED_SHAPE | contents["shape"]))
             network.load_state_dict(contents["weights"])
             return network.eval(), contents
     except Exception:  # a damaged archive raises almost anything

@@ -188,6 +188,7 @@ def test_a_full_disk_leaves_the_output_untouched(tmp_path, monkeypatch):
         (["hello there", "-o", "a.onnx", "--calibration", "."], "--int8"),
         (["hello there", "-o", "a.onnx", "--web-runtime", "."], "--target web"),
         (["hello there", "a.onnx", "-o", "a.onnx"], "would be lost"),
+        (["hello there", "a.onnx", "--model", "tiny", "-o", "b.onnx"], "one frame length"),
         (["missing.onnx", "-o", "a.onnx"], "no keyword file"),
         (["-o", "a.onnx"], "at least one keyword"),
     ],

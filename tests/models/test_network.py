@@ -7,7 +7,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from kws_models.cells import CELLS
-from kws_models.checkpoint import load_network, save_checkpoint
+from kws_models.checkpoint import load_network, read_checkpoint, save_checkpoint
 from kws_models.frontend import MELS
 from kws_models.network import Network
 from kws_models.scorer import TOLL, chain_values
@@ -76,6 +76,11 @@ class Payload:
 
     def __reduce__(self):
         return open, (self.path, "w")
+
+
+def test_a_checkpoint_that_states_no_frame_has_the_short_one():
+    network, contents = read_checkpoint("aligner")
+    assert "frame_ms" not in contents["shape"] and network.shape.frame_length == 1920
 
 
 def test_checkpoints_round_trip_and_never_run_code(tmp_path):

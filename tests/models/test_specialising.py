@@ -123,6 +123,20 @@ def test_training_that_does_harm_leaves_the_typed_phrase(corpus, monkeypatch):
     np.testing.assert_array_equal(result.specialist.tables().weights, typed.weights)
 
 
+def test_near_misses_are_let_in_as_false_alarms_are():
+    near = np.linspace(0, 1, 1001)[:, None]
+    hearing = Hearing(np.random.default_rng(0).normal(-9, 0.1, (3000, 1)), near, near)
+    shares = [(near > hearing.thresholds(an_hour)).mean() for an_hour in (0.03, 0.3, 30)]
+    assert shares == pytest.approx([0.005, 0.05, 0.84], abs=0.003)
+
+
+def test_a_phrase_with_few_recordings_is_drawn_more_than_its_share(examples):
+    takes = [8 * [clip_path("smart mirror")], [], [clip_path("hey zorblat")]]
+    recordings, random = Recordings(["smart mirror", "lights off", "hey zorblat"], takes), np.random.default_rng(0)
+    many, none, few = np.bincount([recordings.draw(random, examples).phrase for _ in range(300)])
+    assert none == 0 and many / 3 < few < many
+
+
 def test_recordings_without_speech_are_left_out(tmp_path):
     hiss = write_wav(tmp_path / "hiss.wav", np.random.default_rng(0).normal(0, 0.02, 24000))
     silence = write_wav(tmp_path / "silence.wav", np.zeros(16000))

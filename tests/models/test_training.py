@@ -8,6 +8,7 @@ from kws_models.training.batches import Batches
 from kws_models.training.crops import CropSampler
 from kws_models.training.loop import Run
 from kws_models.training.recipe import RECIPES, Data, read_recipe
+from kws_models.training.trials import _swapped
 from kws_runtime.errors import KwsError
 from kws_runtime.spelling import AFTER, BEFORE
 
@@ -49,8 +50,35 @@ def test_a_resumed_run_equals_an_unbroken_one(tiny_corpus, tmp_path, monkeypatch
     assert resumed.step == 3
     resumed.train()
     torch.testing.assert_close(resumed.network.state_dict(), unbroken.network.state_dict(), atol=0, rtol=0)
+    assert start(tiny_corpus, tmp_path / "b", *settings, "model.frame_ms=240").step == 6
     with pytest.raises(KwsError, match="another model"):
         start(tiny_corpus, tmp_path / "b", "model.layers=2")
+
+
+def test_a_run_can_start_from_a_checkpoint_with_the_same_layers(tiny_corpus, tmp_path):
+    first = start(tiny_corpus, tmp_path / "a", "training.steps=2")
+    first.train()
+    setting = f"training.start_from={tmp_path / 'a/last.pt'}"
+    second = start(tiny_corpus, tmp_path / "b", setting, "model.delay_ms=160")
+    assert second.step == 0
+    torch.testing.assert_close(second.network.state_dict(), first.network.state_dict())
+    with pytest.raises(KwsError, match="other layers"):
+        start(tiny_corpus, tmp_path / "b", setting, "model.hidden=24")
+
+
+def test_speechless_crops_have_sound_and_no_labels(tiny_corpus):
+    batch = Batches(Corpus(tiny_corpus), Data(speechless=0.25), held_out=False).draw(np.random.default_rng(0), 24, 3.2)
+    assert not batch.alignments[:6].any() and batch.alignments[6:].any()
+    assert batch.features[:6].mean() > batch.features[6:].mean() / 2
+
+
+def test_a_swap_changes_only_an_inner_word():
+    def words(*phones):
+        return np.array([(phone, 0, not index, 0) for word in phones for index, phone in enumerate(word)], np.uint8)
+
+    random, phrase, corpus = np.random.default_rng(0), words((1, 2), (3, 4), (5,)), words((7,), (8, 9))
+    swaps = {tuple(_swapped(random, phrase, corpus)[:, 0].tolist()) for _ in range(100)}
+    assert swaps == {(1, 2, 5), (1, 2, 7, 5), (1, 2, 8, 9, 5)}
 
 
 def test_a_student_moves_towards_its_teacher(tiny_corpus, tmp_path):
@@ -98,6 +126,8 @@ def test_recipes_read_as_windows_saves_them(path, encoding, tmp_path):
         ("[model]\nhiden = 3", "Did you mean hidden"),
         ('[training]\nsteps = "many"', "training.steps must be int"),
         ("[training]\nsteps = 0", "above 0"),
+        ("[data]\nspeechless = 5", "under 1"),
+        ("[model]\nframe_ms = 40", "120, 240 or 360"),
         ("[training", "not valid TOML"),
         ("model = 3", "must be a table"),
     ],

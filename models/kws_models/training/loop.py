@@ -2,7 +2,7 @@
 
 import json
 import time
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from pathlib import Path
 from typing import Any
 
@@ -119,7 +119,8 @@ class Run:
         if not path.exists():
             return None
         network, saved = read_checkpoint(path)
-        if network.shape != self.recipe.model or "optimiser" not in saved:
+        # The frame matters only to export.
+        if replace(network.shape, frame_ms=self.recipe.model.frame_ms) != self.recipe.model or "optimiser" not in saved:
             raise KwsError(f"{self.folder} holds a run of another model. Choose another folder with --output.")
         return saved
 

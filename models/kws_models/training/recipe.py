@@ -26,6 +26,10 @@ class Data:
     # Makes the words of a source more or less likely than 1.
     weights: dict[str, float] = field(default_factory=dict)
 
+    def __post_init__(self) -> None:
+        if not 0 <= self.speechless < 1:
+            raise KwsError("In the recipe, data.speechless must be at least 0 and under 1.")
+
 
 @dataclass(frozen=True)
 class Training:
