@@ -4,6 +4,7 @@ import re
 from collections.abc import Sequence
 from pathlib import Path
 
+from kws.folder_names import name_key
 from kws.options import warn
 from kws_runtime.audio.files import find_audio
 from kws_runtime.errors import KwsError
@@ -19,8 +20,8 @@ def recordings_by_phrase(folder: Path, phrases: Sequence[str]) -> dict[str, list
         inside.setdefault(parts[0] if len(parts) > 1 else "", []).append(path)
     # Names such as _silence_ are by custom not words.
     phrases = phrases or [re.sub(r"[-_\s]+", " ", name).strip() for name in inside if name[:1] not in ("", "_")]
-    by_key = {_key(phrase): phrase for phrase in phrases}
-    matched = [name for name in inside if name and _key(name) in by_key]
+    by_key = {name_key(phrase): phrase for phrase in phrases}
+    matched = [name for name in inside if name and name_key(name) in by_key]
     audio_in([folder / name for name in matched])
     if not matched and len(phrases) == 1:
         return {phrases[0]: everything}
@@ -33,7 +34,7 @@ def recordings_by_phrase(folder: Path, phrases: Sequence[str]) -> dict[str, list
         warn(f"Not using the recordings in {', '.join(unused)}: only folders named for a phrase count.")
     found: dict[str, list[Path]] = {phrase: [] for phrase in phrases}
     for name in matched:
-        found[by_key[_key(name)]] += inside[name]
+        found[by_key[name_key(name)]] += inside[name]
     return found
 
 
@@ -42,7 +43,3 @@ def audio_in(paths: Sequence[Path]) -> list[Path]:
         if not find_audio([path]):
             raise KwsError(f"{path} has no audio files in it. Check the path.")
     return find_audio(paths)
-
-
-def _key(name: str) -> str:
-    return re.sub(r"[\W_]+", "", name.casefold())

@@ -51,6 +51,7 @@ def test_a_set_is_measured_from_its_folder_names(folder):
     assert own["conditions"]["clean"]["miss_rate"] == 0.25  # the mean of 1 in 2 and 0 in 1
     assert own["conditions"]["other"]["miss_rate"] == 0
     assert own["delays_measured"] == 2 and -0.3 < own["median_delay_seconds"] < 0.8
+    assert own["median_delay_seconds"] <= own["p95_delay_seconds"] < 0.8
     missed = [row["file"] for row in report["recordings"] if row["missed_at_sensitivity"]]
     assert missed == [str(folder / "clean/hey-computer/b.wav")]
     assert report["at_rate"]["false_alarms"] == report["allowed_false_alarms"] == 0

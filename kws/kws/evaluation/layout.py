@@ -2,11 +2,11 @@
 
 import os
 import re
-import unicodedata
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
+from kws.folder_names import name_key
 from kws_runtime.audio.files import find_audio
 from kws_runtime.errors import KwsError
 
@@ -44,7 +44,7 @@ class Layout:
             for path in paths:
                 if path.parent == folder:
                     raise KwsError(f'Say what is spoken in {folder}, such as: -k "hey computer"')
-                phrases.setdefault(_key(path.parent.name), re.sub("[-_]+", " ", path.parent.name))
+                phrases.setdefault(name_key(path.parent.name), re.sub("[-_]+", " ", path.parent.name))
         return list(phrases.values())
 
     def takes(self, keywords: Sequence[str]) -> Takes:
@@ -60,14 +60,14 @@ class Layout:
 def _named_takes(folder: Path, paths: list[Path], keywords: Sequence[str]) -> Takes:
     named: dict[str, list[str]] = {}
     for keyword in keywords:
-        named.setdefault(_key(keyword), []).append(keyword)
+        named.setdefault(name_key(keyword), []).append(keyword)
     takes: Takes = {}
     whole = _absolute(folder)
     for path in paths:
         names = [whole.parent.name, whole.name, *path.relative_to(folder).parts[:-1]]
-        if places := [place for place in range(1, len(names)) if _key(names[place]) in named]:
+        if places := [place for place in range(1, len(names)) if name_key(names[place]) in named]:
             # Unnamed folders below the phrase's, such as one for each speaker, are played together.
-            for keyword in named[_key(names[places[-1]])]:
+            for keyword in named[name_key(names[places[-1]])]:
                 takes.setdefault((keyword, names[places[-1] - 1]), []).append(path)
     return takes
 
@@ -81,10 +81,6 @@ def _unnamed_take(folder: Path, paths: list[Path], keywords: Sequence[str]) -> T
             "for its keyword, or give one keyword and the folders that hold its recordings."
         )
     return {(keywords[0], _absolute(folder).name): paths}
-
-
-def _key(name: str) -> str:
-    return "".join(filter(str.isalnum, unicodedata.normalize("NFC", name).casefold()))
 
 
 def _is_background(path: Path) -> bool:

@@ -162,7 +162,8 @@ def _delays(take: Take, threshold: float) -> list[float]:
 
 
 def _delay(delays: list[float]) -> Report:
-    return {"median_delay_seconds": round(median(delays), 3) if delays else None, "delays_measured": len(delays)}
+    middle, late = np.quantile(delays, (0.5, 0.95)).round(3).tolist() if delays else (None, None)
+    return {"median_delay_seconds": middle, "p95_delay_seconds": late, "delays_measured": len(delays)}
 
 
 def _recordings(scores: Scores, points: dict[str, dict[str, float]]) -> list[Report]:
