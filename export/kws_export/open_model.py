@@ -4,22 +4,19 @@ from pathlib import Path
 
 import onnx
 
-from kws_export.parity import FRAMES, check_parity
+from kws_export.parity import FLOAT, FRAMES, INT8, check_parity
 from kws_export.tracing import trace
 from kws_export.tuning import tune
 from kws_models.network import Network
 from kws_runtime.files import replacing
 
-# RMS error in a frame's encoding, whose values have an RMS of 1, or in its scores.
-FLOAT_TOLERANCE, INT8_TOLERANCE = 5e-3, 0.35
-
 
 def open_model(network: Network, int8: bool = True, frames: int = FRAMES) -> onnx.ModelProto:
     """The graph of `network`, once `frames` steps of it have matched PyTorch."""
     plain = trace(network)
-    graphs = {"float": (plain, FLOAT_TOLERANCE)}
+    graphs = {"float": (plain, FLOAT)}
     if int8:
-        graphs["int8"] = (tune(plain), INT8_TOLERANCE)
+        graphs["int8"] = (tune(plain), INT8)
     check_parity(network, graphs, frames)
     return graphs["int8" if int8 else "float"][0]
 

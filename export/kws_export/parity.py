@@ -1,8 +1,11 @@
 """Checking that a graph, stepped a frame at a time, gives what PyTorch gives on the whole sequence."""
 
+from typing import NamedTuple
+
 import numpy as np
 import onnx
 import torch
+from numpy.lib.stride_tricks import sliding_window_view
 
 from kws_export.probe import probe_signal
 from kws_models.network import Network
@@ -19,9 +22,21 @@ FRAMES = 2000
 PHRASES = ("read the tomato", "zorblat", "open the garden gate", "no")
 
 
+class Tolerance(NamedTuple):
+    """The RMS error allowed. An encoding's values have an RMS of 1."""
+
+    encoding: float  # in any frame
+    scores: float
+    scored_frames: int = 1  # in any stretch of this many
+
+
+FLOAT = Tolerance(5e-3, 5e-3)
+# A score near one half is so steep that rounding alone can move it most of the way to 0 or 1 for a frame.
+INT8 = Tolerance(0.35, 0.2, scored_frames=50)
+
+
 @torch.no_grad()
-def check_parity(network: Network, graphs: dict[str, tuple[onnx.ModelProto, float]], frames: int = FRAMES) -> None:
-    """Each of `graphs` comes with the RMS error that it may have in any frame's encoding or score."""
+def check_parity(network: Network, graphs: dict[str, tuple[onnx.ModelProto, Tolerance]], frames: int = FRAMES) -> None:
     spelling, _, sources, ends = chain_layout([[spell(words) for words in pronounce(phrase)] for phrase in PHRASES])
     weights = np.ascontiguousarray(network.speller(torch.from_numpy(spelling))[0].numpy())
     # Generous allowances lift the scores of a signal that holds no speech into the range where errors show.
@@ -35,11 +50,13 @@ def check_parity(network: Network, graphs: dict[str, tuple[onnx.ModelProto, floa
 
     for name, (graph, tolerance) in graphs.items():
         for output, stepped in _stepped(graph, tables, signal.reshape(frames, -1)).items():
-            error = np.sqrt(np.square(stepped - expected[output].view(frames, -1).numpy()).mean(1))
-            if not error.max() <= tolerance:
+            squares = np.square(stepped - expected[output].view(frames, -1).numpy()).mean(1)
+            stretch = min(tolerance.scored_frames, frames) if output == "scores" else 1
+            error, allowed = np.sqrt(sliding_window_view(squares, stretch).mean(1)), getattr(tolerance, output)
+            if not error.max() <= allowed:
                 raise ModelError(
                     f"The {name} graph's {output} differ from PyTorch's by {error.max():.3g} at frame "
-                    f"{error.argmax()}, where {tolerance} is allowed. Nothing was exported."
+                    f"{error.argmax()}, where {allowed} is allowed. Nothing was exported."
                 )
 
 

@@ -5,7 +5,7 @@ import torch
 
 import kws
 from kws_export.open_model import open_model, save_model
-from kws_export.parity import check_parity
+from kws_export.parity import FLOAT, INT8, check_parity
 from kws_export.tracing import trace
 from kws_export.tuning import tune, untune
 from kws_models.cells import CELLS
@@ -33,7 +33,14 @@ def test_a_graph_that_differs_from_pytorch_is_refused():
     graph = trace(network)
     network.acoustic.layers[0].cell.of_state[0].weight.data *= 1.2
     with pytest.raises(kws.ModelError, match="differ from PyTorch"):
-        check_parity(network, {"float": (graph, 5e-3)}, frames=50)
+        check_parity(network, {"float": (graph, FLOAT)}, frames=50)
+
+
+def test_an_int8_graph_with_a_wrong_scorer_is_refused():
+    network = load_network("default")
+    network.embedding.weight.data *= 0.7
+    with pytest.raises(kws.ModelError, match="scores differ from PyTorch"):
+        check_parity(network, {"int8": (onnx.load(BUNDLED / "default.onnx"), INT8)}, frames=100)
 
 
 def test_a_bidirectional_model_is_refused_with_the_reason():
@@ -42,7 +49,7 @@ def test_a_bidirectional_model_is_refused_with_the_reason():
 
 
 def test_the_bundled_model_is_the_bundled_checkpoint():
-    check_parity(load_network("default"), {"bundled": (onnx.load(BUNDLED / "default.onnx"), 0.35)}, frames=300)
+    check_parity(load_network("default"), {"bundled": (onnx.load(BUNDLED / "default.onnx"), INT8)}, frames=300)
 
 
 def test_untuning_leaves_standard_operators_and_can_be_undone():
