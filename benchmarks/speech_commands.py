@@ -19,19 +19,19 @@ from kws_runtime.detector import Detector, shifted_thresholds
 from kws_runtime.trigger import events
 
 WORDS = ("yes", "no", "up", "down", "left", "right", "on", "off", "stop", "go")
-OTHER = "other"
 SLOT = 2 * 16000  # samples: each one-second clip is followed by a second of silence
 SENSITIVITIES = (0.05, 0.1, 0.2, 0.35, 0.5, 0.65, 0.8, 0.9, 0.95, 0.99)
-VALIDATION_CLIPS = 150  # at most, of each word and of all other words: classes are as even as in the test set
+VALIDATION_CLIPS = 150
 
 Clips = list[tuple[Path, str]]  # each with its folder's name
 
 
-def sample(clips: Clips, each: int, others: int) -> Clips:
-    by_class = defaultdict(list)
+def sample(clips: Clips, each: int) -> Clips:
+    """At most `each` of a command, and a fifth as many of any other word, so that no few stand for all of those."""
+    by_word = defaultdict(list)
     for index in np.random.default_rng(0).permutation(len(clips)):
-        by_class[clips[index][1] if clips[index][1] in WORDS else OTHER].append(clips[index])
-    return [clip for name, found in by_class.items() for clip in found[: others if name == OTHER else each]]
+        by_word[clips[index][1]].append(clips[index])
+    return [clip for word, found in by_word.items() for clip in found[: each if word in WORDS else each // 5]]
 
 
 def train(clips: Clips, model: Path, options: tuple) -> None:
@@ -71,10 +71,10 @@ def right_answers(detector: Detector, scores: np.ndarray, clips: Clips, sensitiv
 def main(training: Path, test: Path, options: tuple, recordings: int, model: str) -> None:
     source = read_source(training)
     seen, held_out = ([(Path(one.path), one.text) for one in source if one.held_out == side] for side in (False, True))
-    validation, tests = sample(held_out, VALIDATION_CLIPS, VALIDATION_CLIPS), find_audio([test])
+    validation, tests = sample(held_out, VALIDATION_CLIPS), find_audio([test])
     clips = [(tests[index], tests[index].parent.name) for index in np.random.default_rng(0).permutation(len(tests))]
     with tempfile.TemporaryDirectory() as scratch:
-        train(sample(seen, recordings, 2 * recordings), Path(scratch, "commands.onnx"), options)
+        train(sample(seen, recordings), Path(scratch, "commands.onnx"), options)
         detectors = {"Typed": Detector(WORDS, model=model), "Trained": Detector(Path(scratch, "commands.onnx"))}
 
     validated = play(detectors, validation)

@@ -22,7 +22,10 @@ def closed_graph(detector: Detector) -> onnx.ModelProto:
     """In standard operators, with the detector's keywords in its order, and its thresholds."""
     if len({engine.model.frame_length for engine in detector.engines}) > 1:
         frames = dict.fromkeys(f"{e.model.path.name} takes {e.model.frame_length}" for e in detector.engines)
-        raise ModelError(f"One graph needs one frame length, but {' and '.join(frames)} samples. Export them apart.")
+        raise ModelError(
+            f"One graph needs one frame length, but {' and '.join(frames)} samples. Train, enrol or export the "
+            "keyword files again from one model, or type the phrases for a --model with their frame."
+        )
     models = [untune(_closed(engine)) for engine in detector.engines]
     names = [name for engine in detector.engines for name in engine.keywords]
     model = models[0] if len(models) == 1 else merge(models, [names.index(name) for name in detector.keywords])

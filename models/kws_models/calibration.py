@@ -11,7 +11,6 @@ from kws_models.corpus.store import PHONE, STARTS, Corpus
 from kws_models.network import Network
 from kws_models.precision import fast_arithmetic
 from kws_models.scorer import chain_values
-from kws_models.shape import STEPS_A_SCORE
 from kws_models.training.batches import Batches
 from kws_models.training.keyword_loss import trial_margins
 from kws_models.training.recipe import Calibration, Data
@@ -82,7 +81,7 @@ def _closest_calls(
         peaks = []
         for batch in embeddings:
             values = chain_values(batch @ weights, *tables, torch.zeros(CROPS_A_BATCH, len(sources)))
-            peaks.append(torch.stack(values[STEPS_A_SCORE - 1 :: STEPS_A_SCORE]).amax(0)[:, ends[:, 0]])
+            peaks.append(torch.stack(values).amax(0)[:, ends[:, 0]])
         for chain, costs in zip(chains, (START - torch.cat(peaks)).T.numpy(), strict=True):
             phones = np.array(chain, np.uint8)[1:-1, 0].copy()
             closest = [costs[crop] for crop in np.argsort(costs)[: 8 * CLOSEST] if fewest_edits(phones, spoken[crop])]

@@ -8,7 +8,6 @@ from kws_models.frontend import HOP, MELS
 from kws_runtime.errors import ModelError
 
 WINDOWS_A_STEP = 2  # so the cells step every 40 ms
-STEPS_A_SCORE = 3  # the keyword recurrence is read every 120 ms
 MOST_UNITS, MOST_LAYERS = 2048, 12
 
 

@@ -9,7 +9,6 @@ from kws_models.acoustic import States
 from kws_models.frontend import LogMel
 from kws_models.network import Network
 from kws_models.scorer import chain_values
-from kws_models.shape import STEPS_A_SCORE
 from kws_runtime.tables import START
 
 
@@ -31,8 +30,8 @@ class Stream(nn.Module):
         encoding, acoustic = self.network.acoustic(features[None], acoustic)
         logits = self.network.embedding(encoding) @ tables["weights"]
         paths = chain_values(logits, tables["sources"], tables["starts"], state["paths"])
-        readings, count = paths[STEPS_A_SCORE - 1 :: STEPS_A_SCORE], self.network.shape.steps_a_frame // STEPS_A_SCORE
-        peaks = [reduce(torch.maximum, readings[first : first + count]) for first in range(0, len(readings), count)]
+        count = self.network.shape.steps_a_frame
+        peaks = [reduce(torch.maximum, paths[first : first + count]) for first in range(0, len(paths), count)]
         scores = torch.cat([self._scores(peak, tables["ends"]) for peak in peaks])
         outputs = {"scores": scores, "encoding": encoding, "peaks": torch.cat(peaks)}
         return outputs, {"overlap": overlap, **acoustic, "paths": paths[-1]}

@@ -16,7 +16,7 @@ from kws_runtime.trigger import Detection, Trigger
 
 DEFAULT_SENSITIVITY = 0.5
 LOWEST_RATE, HIGHEST_RATE = 8000, 384_000
-FLUSH_SECONDS = 0.72  # silence enough for the model to finish a phrase and the trigger to fire
+FLUSH_SECONDS = 1.08  # silence enough for the model to finish a phrase and the trigger to fire
 INT16_STEP = np.array(1 / 32768, np.float32)
 
 

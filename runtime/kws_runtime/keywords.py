@@ -121,6 +121,7 @@ def _is_short(chains: Sequence[Spelling]) -> bool:
 
 
 _ADVICE = (
-    "{!r} is short, so ordinary speech often sounds like it. Its threshold is strict, and it will be missed more "
-    'often. Three syllables or more work best: try putting "hey" or "okay" before it.'
+    "{!r} is short, so ordinary speech often sounds like it. Its threshold is strict: it will be missed more "
+    'often, and a word like "go" always. Three syllables or more work best: try putting "hey" or "okay" before it. '
+    "For a command to a device that is already awake, try a sensitivity of 0.9."
 )

@@ -91,8 +91,11 @@ def test_it_fits_and_runs_on_a_bare_cortex_m4(tiny):
     assert "kws_process" in symbols and not re.search("malloc|sbrk|fopen", symbols)
 
 
-def test_the_trigger_matches_pythons(tiny):
-    folder, detector = tiny
+@pytest.mark.parametrize("model", ["default", "tiny"])
+def test_the_trigger_matches_pythons(model, tmp_path):
+    require_programs("cc")
+    folder, detector = tmp_path, Detector(KEYWORDS, model=model)
+    export(*KEYWORDS, "--target", "c", "--model", model, "-o", folder)
     subprocess.run(["cc", "-shared", "-fPIC", "kws_trigger.c", "-o", "trigger.so"], cwd=folder, check=True)
     update = ctypes.CDLL(str(folder / "trigger.so")).kws_trigger_update
     update.restype = ctypes.c_bool

@@ -90,12 +90,12 @@ def test_a_score_must_peak_promptly_then_fall_and_leave_similar_phrases_quiet(ex
     said = replace(examples.said(np.random.default_rng(0), 0), end=72, wrongness=examples.wrongness_of(0))
 
     def loss(frames, phrases=(0,)):
-        margins = torch.full((1, 3, 18), -3.0)
+        margins = torch.full((1, 3, 54), -3.0)
         margins[0, list(phrases), frames] = 3
         return phrase_loss(margins, [said], DELAY)[0]
 
-    assert loss(slice(6, 8)) < 0.01
-    assert min(loss(slice(6, None)), loss(slice(9, 10)), loss(slice(2, 4)), loss(slice(6, 8), (0, 1))) > 5
+    assert loss(slice(20, 24)) < 0.01
+    assert min(loss(slice(20, None)), loss(slice(29, 30)), loss(slice(8, 12)), loss(slice(20, 24), (0, 1))) > 5
 
 
 def test_untrained_tables_are_the_typed_ones():

@@ -64,6 +64,8 @@ def test_a_run_can_start_from_a_checkpoint_with_the_same_layers(tiny_corpus, tmp
     torch.testing.assert_close(second.network.state_dict(), first.network.state_dict())
     with pytest.raises(KwsError, match="other layers"):
         start(tiny_corpus, tmp_path / "b", setting, "model.hidden=24")
+    with pytest.raises(KwsError, match="earlier stage first"):
+        start(tiny_corpus, tmp_path / "b", f"training.start_from={tmp_path / 'none.pt'}")
 
 
 def test_speechless_crops_have_sound_and_no_labels(tiny_corpus):

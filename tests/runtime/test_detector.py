@@ -47,7 +47,15 @@ def test_near_misses_do_not_fire(near):
     assert heard(kws.Detector(near), SPEECH) == []
 
 
-def test_a_long_frame_fires_as_soon_as_it_scores(detector):
+@pytest.mark.parametrize("sensitivity", [0.5, 0.9])
+def test_the_better_of_two_similar_keywords_fires_wherever_the_frame_ends(sensitivity):
+    detector = kws.Detector(["lights on", "lights off"], sensitivity=sensitivity)
+    for lead in range(0, detector.frame_length, 320):
+        assert heard(detector, np.pad(say("lights off"), (lead, 0))) == ["lights off"]
+
+
+def test_a_lone_keyword_fires_as_soon_as_a_long_frame_scores():
+    detector = kws.Detector("hey computer")
     scores, ((keyword, time, score),) = detector.track(say("hey computer"))
     first = np.flatnonzero(scores[:, 0] > 0.5)[0]
     assert (keyword, score) == ("hey computer", scores[first, 0])

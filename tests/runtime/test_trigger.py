@@ -8,12 +8,12 @@ FRAME = 0.12
 THRESHOLDS = np.full(2, 0.5, np.float32)
 
 
-def fired(on, off=()):
+def fired(on, off=(), seconds=FRAME, thresholds=THRESHOLDS):
     scores = np.zeros((40, 2), np.float32)
     scores[: len(on), 0], scores[: len(off), 1] = on, off
     return [
-        (name, round(time / FRAME), round(score, 2))
-        for name, time, score in events(scores, ["on", "off"], THRESHOLDS, FRAME)
+        (name, round(time / seconds), round(score, 2))
+        for name, time, score in events(scores, ["on", "off"], thresholds, seconds)
     ]
 
 
@@ -29,13 +29,20 @@ def test_the_better_of_two_wins_even_if_it_peaks_later():
     assert fired([0.7, 0.6, 0.6], [0.1, 0.9, 0.6]) == [("off", 3, 0.9)]
 
 
+def test_a_long_frame_waits_once_for_a_better_keyword_and_only_in_doubt():
+    assert fired([0.6], [0.1, 0.7, 0.9], 0.36) == [("off", 2, 0.7)]
+    assert fired([0.7], [], 0.36) == [("on", 2, 0.7)]
+    assert fired([0.7], [0.99], 0.36) == [("off", 1, 0.99)]
+    assert fired([0.7], [], 0.36, np.float32([0.5, np.inf])) == [("on", 1, 0.7)]
+
+
 def test_another_keyword_can_follow_soon():
     assert [name for name, _, _ in fired([0.9], [0] * 6 + [0.9])] == ["on", "off"]
 
 
 @settings(derandomize=True, deadline=None)
 @given(
-    st.lists(st.tuples(*[st.sampled_from([0, 0, 0, 0.4, 0.6, 0.9])] * 2), max_size=80),
+    st.lists(st.tuples(*[st.sampled_from([0, 0, 0, 0.4, 0.6, 0.9, 0.99])] * 2), max_size=80),
     st.sampled_from([FRAME, 0.24, 0.36]),
 )
 def test_skipping_quiet_frames_changes_nothing_and_repeats_keep_their_distance(rows, seconds):

@@ -44,5 +44,5 @@ def contents(folder):
 def jumpy_scores(seed, frames, keywords):
     """Scores with short peaks, long plateaus, ties, and values exactly at a threshold of a half."""
     random = np.random.default_rng(seed)
-    levels = random.choice([0, 0.5, 0.6, 0.75, 0.9], (frames, keywords), p=[0.76, 0.06, 0.06, 0.06, 0.06])
+    levels = random.choice([0, 0.5, 0.6, 0.75, 0.9, 0.99], (frames, keywords), p=[0.75, *[0.05] * 5])
     return levels.repeat(random.choice([1, 1, 1, 1, 2, 3, 12], frames), 0)[:frames].astype(np.float32)

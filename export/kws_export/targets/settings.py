@@ -18,6 +18,7 @@ def settings(job: Job) -> dict[str, object]:
         "flush_samples": int(FLUSH_SECONDS * job.sample_rate),
         # Read from a trigger, so that seconds are rounded to frames in one place.
         "patience_frames": trigger._patience,
+        "sure_score": trigger._sure_score,
         "rest_frames": trigger._rest,
         "others_rest_frames": trigger._others_rest,
     }

@@ -19,7 +19,7 @@ from kws.bank import bank_folder, corpus_option
 def command(
     recipe_name: str, corpus_folder: Path | None, output: Path | None, overrides: tuple[str, ...], device_name: str
 ) -> None:
-    """Train an acoustic model. RECIPE is a TOML file, or default, refine, tiny, aligner or librispeech.
+    """Train an acoustic model. RECIPE is a TOML file, or the name of a bundled one, such as default or tiny.
 
     The run's folder gets model.onnx, for --model, and model.pt. Run it again to resume.
     """

@@ -22,7 +22,7 @@ ROUNDING = 0.02
 CURVE_MOST_AN_HOUR, CURVE_FEWEST, CURVE_POINTS = 10, 8, 14
 LOWEST_SENSITIVITY, HIGHEST_SENSITIVITY = 0.01, 0.99  # beyond these, a detector changes no further
 CLEAN = "clean"
-SHORTEST_TAIL_SECONDS = 0.3
+SHORTEST_TAIL_SECONDS = 0.4
 
 Report = dict[str, Any]
 

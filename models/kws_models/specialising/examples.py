@@ -7,7 +7,7 @@ from functools import cached_property
 import numpy as np
 
 from kws_models.corpus.store import PHONE, STARTS, Corpus
-from kws_models.shape import STEPS_A_SCORE, WINDOWS_A_STEP
+from kws_models.shape import WINDOWS_A_STEP
 from kws_models.specialising import scripts
 from kws_models.specialising.inventory import take_inventory
 from kws_models.specialising.splicing import Utterance, splice
@@ -19,7 +19,7 @@ from kws_runtime.spelling import Spelling
 NOTHING = -1
 LONG_PHRASE = 8  # phones
 WRONG = 0.5  # the least wrongness at which firing is a false alarm
-FRAMES_A_SCORE = 2 * WINDOWS_A_STEP * STEPS_A_SCORE  # the corpus's frames in one of the graph's
+FRAMES_A_SCORE = 2 * WINDOWS_A_STEP  # the corpus's frames in a step
 LOOKALIKES = 1500  # places in the corpus, for each phrase
 SLOWING = (-0.15, 0.6)
 

@@ -19,7 +19,7 @@ from kws_runtime.errors import AudioError
 
 MOST_HOURS = 2
 GAP = 60  # frames of silence between files
-ROW, ROWS_AT_ONCE = 200 * FRAMES_A_SCORE, 16  # frames: the audio is scored as many short streams
+ROW, ROWS_AT_ONCE = 600 * FRAMES_A_SCORE, 16  # frames: the audio is scored as many short streams
 
 
 class Negatives:

@@ -10,7 +10,6 @@ from kws_models.calibration import NEAR_MISS
 from kws_models.network import Network
 from kws_models.precision import fast_arithmetic
 from kws_models.scorer import chain_values
-from kws_models.shape import STEPS_A_SCORE
 from kws_runtime.spelling import Spelling
 from kws_runtime.tables import START, Tables, chain_layout
 
@@ -40,11 +39,11 @@ class Specialist(nn.Module):
         self.calibration_shift = taken.numpy()[np.searchsorted(self._owners.numpy(), np.arange(len(phrases)))]
 
     def margins(self, embeddings: Tensor) -> Tensor:
-        """The allowance that each phrase has left, as (batch, phrases, graph frames). Above 0, it fires."""
+        """The allowance that each phrase has left, as (batch, phrases, steps). Above 0, it fires."""
         batch, (weights, starts) = len(embeddings), self._weights_and_starts()
         sources = torch.from_numpy(self._sources).expand(batch, -1)
         values = chain_values(embeddings @ weights, sources, starts.expand(batch, -1), torch.zeros(sources.shape))
-        return torch.stack(values[STEPS_A_SCORE - 1 :: STEPS_A_SCORE], 2)[:, self._ends].amax(2) - START
+        return torch.stack(values, 2)[:, self._ends].amax(2) - START
 
     @torch.no_grad()
     def listen(self, features: Tensor) -> np.ndarray:

@@ -26,6 +26,7 @@ LOOKALIKES, ORDINARY, HARD, SAID, NEAR_MISSES = 12, 14, 8, 16, 14
 OWN_RECORDINGS, OWN_NEGATIVES = range(4, 25), 6
 LEARNING_RATE, COOLDOWN = 0.0006, 0.8
 FALSE_WEIGHT = 2.0
+CLEAN_EVERY = 5
 STATE_RESET = 0.1
 # Real speech that comes this close to firing is kept, and heard again in other noise.
 HARD_MARGIN, MOST_HARD = -0.4, 1500
@@ -66,8 +67,9 @@ class Tuner:
         batch, delay = aligned + own, network.shape.delay_frames
         power = np.stack([example.power for example in batch])
         features = self._augment(power, self._random)
-        # Some of the user's audio is heard as it was recorded, at another level.
-        for row in range(len(aligned), len(batch), 3):
+        # Some audio of every kind, and more of the user's, is heard as it was recorded, at another level.
+        from_corpus = range(self._random.integers(CLEAN_EVERY), len(aligned), CLEAN_EVERY)
+        for row in (*from_corpus, *range(len(aligned), len(batch), 3)):
             features[row] = torch.from_numpy(power[row] * np.exp(self._random.uniform(-5, 2))).log1p()
         with fast_arithmetic(features.device):
             outputs = network(features, state)

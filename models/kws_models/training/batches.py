@@ -7,7 +7,7 @@ import numpy as np
 from torch import Tensor
 
 from kws_models.corpus.store import FRAMES_A_SECOND, Corpus
-from kws_models.shape import STEPS_A_SCORE, WINDOWS_A_STEP
+from kws_models.shape import WINDOWS_A_STEP
 from kws_models.training.augment import Augmenter
 from kws_models.training.crops import CropSampler
 from kws_models.training.keyword_loss import LATEST_PEAK
@@ -32,8 +32,7 @@ class Batches:
         return TrialMaker(self._corpus.alignment())
 
     def draw(self, random: np.random.Generator, size: int, seconds: float) -> Batch:
-        multiple = WINDOWS_A_STEP * STEPS_A_SCORE
-        windows = round(seconds * FRAMES_A_SECOND / 2 / multiple) * multiple
+        windows = round(seconds * FRAMES_A_SECOND / 2 / WINDOWS_A_STEP) * WINDOWS_A_STEP
         crops = self._crops.draw(random, size, windows, self._data.isolated)
         speechless = round(size * self._data.speechless)
         crops.alignment[:speechless] = 0

@@ -8,7 +8,6 @@ from torch.nn import functional
 from kws_models.corpus.store import PHONE
 from kws_models.network import TRAINING_SLOPE, Network
 from kws_models.scorer import chain_values
-from kws_models.shape import STEPS_A_SCORE
 from kws_models.training.trials import CHAINS, STATES, Trials
 from kws_runtime.spelling import AFTER, BEFORE
 from kws_runtime.tables import START
@@ -23,14 +22,14 @@ WORST_MISS = 10.0
 
 
 def trial_margins(network: Network, embeddings: Tensor, trials: Trials) -> tuple[Tensor, Tensor]:
-    """The near-miss allowance that each chain has left, as (batch, CHAINS, graph frames); and the cost logits."""
+    """The near-miss allowance that each chain has left, as (batch, CHAINS, steps); and the cost logits."""
     spelling, chain, last_state = _tensors(embeddings, trials.spelling, trials.chain, trials.last_state)
     weights, allowances = network.speller(spelling)
     logits = embeddings @ weights
     before = (torch.arange(STATES, device=spelling.device) - 1).clamp(min=0)
     cold = torch.zeros_like(allowances[..., 0])
     values = chain_values(logits, torch.where(spelling[..., 0] == BEFORE, STATES, before), cold[:, :1] + START, cold)
-    finals = torch.stack([value.gather(1, last_state) for value in values[STEPS_A_SCORE - 1 :: STEPS_A_SCORE]], 2)
+    finals = torch.stack([value.gather(1, last_state) for value in values], 2)
     allowed = cold[:, : CHAINS + 1].scatter_add(1, chain, allowances[..., 0])[:, :CHAINS]
     return finals - START + allowed[..., None], logits
 

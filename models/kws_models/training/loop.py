@@ -22,7 +22,7 @@ from kws_models.training.keyword_loss import keyword_losses
 from kws_models.training.optimiser import Optimiser
 from kws_models.training.phone_loss import distillation_loss, phone_losses
 from kws_models.training.recipe import Data, Recipe
-from kws_runtime.errors import KwsError
+from kws_runtime.errors import KwsError, ModelError
 
 VALIDATION_BATCHES = 12
 
@@ -111,6 +111,8 @@ class Run:
     def _start_from(self, checkpoint: str) -> None:
         try:
             self.network.load_state_dict(load_network(checkpoint).state_dict())
+        except ModelError as error:
+            raise KwsError(f"Run the recipe's earlier stage first, or set training.start_from. {error}") from None
         except RuntimeError:
             raise KwsError(f"{checkpoint} has other layers than the recipe's [model]. Make the two agree.") from None
 

@@ -25,7 +25,8 @@ from kws_runtime.spelling import (
 
 SAID, EDITED, SWAPPED, STAND_INS, CHAINS = 3, 2, 3, 4, 19  # for each crop
 STATES = 192
-FEWEST_PHONES, MOST_PHONES = 3, 14
+FEWEST_PHONES, MOST_PHONES = 2, 14
+SHORT_PHONES = 3
 ALIKE = (
     *("AA AO AH AW", "AE EH AH", "IH IY EY Y", "IH AH EH UH", "AY AA AE", "OW AO UH UW L W", "OY AO OW", "ER R AH"),
     *("P T K", "B D G", "P B", "T D", "K G", "S Z TH F", "SH CH JH ZH S", "V DH B F", "M N NG", "HH F K P"),
@@ -132,7 +133,7 @@ def _said(
 ) -> tuple[int, int]:
     """A run of the crop's words. Like a wake word, it mostly follows a pause and is often followed by one."""
     for _ in range(40 if len(phones) else 0):
-        start, end = words_around(phones, int(random.integers(0, len(phones))), int(random.integers(3, 10)))
+        start, end = words_around(phones, int(random.integers(0, len(phones))), int(random.integers(1, 10)))
         if phones[start:end, _STARTS_WORD].sum() < fewest_words:
             continue
         before_pause = end == len(phones) or phones[end, _AFTER_PAUSE]
@@ -181,7 +182,7 @@ def _lookalike(
 
     With `is_whole` it stands in for all of them, so that pauses in the right places are not enough to match.
     """
-    length = max(len(phones) - 1, 3) if is_whole else int(random.integers(4, 8))
+    length = max(len(phones) - 1, 3) if is_whole else int(random.integers(3, 8))
     best, (best_start, best_end) = np.inf, words_around(corpus, int(random.integers(0, len(corpus))), length)
     for _ in range(int(np.exp(random.uniform(0, 4))) if len(phones) >= 3 else 0):
         here = random.integers(0, len(phones) - 2)
@@ -196,6 +197,20 @@ def _lookalike(
             facing = here + place - there
             difference += DIFFERENCE[corpus[place, _PHONE], phones[facing, _PHONE] if 0 <= facing < len(phones) else 0]
         if 0.9 <= difference < best:
+            best, best_start, best_end = difference, start, end
+    return corpus[best_start:best_end]
+
+
+@numba.njit(cache=True)
+def _short_lookalike(random: np.random.Generator, phones: np.ndarray, corpus: np.ndarray) -> np.ndarray:
+    """The closest of a few, or of a few hundred, short words. `phones` are too few to share three with them."""
+    best, best_start, best_end = np.inf, 0, 0
+    for _ in range(int(np.exp(random.uniform(2, 6)))):
+        start, end = words_around(corpus, int(random.integers(0, len(corpus))), 1)
+        difference = float(abs(end - start - len(phones)))
+        for place in range(min(end - start, len(phones))):
+            difference += DIFFERENCE[corpus[start + place, _PHONE], phones[place, _PHONE]]
+        if 0.9 <= difference < best and end - start >= FEWEST_PHONES:
             best, best_start, best_end = difference, start, end
     return corpus[best_start:best_end]
 
@@ -240,6 +255,8 @@ def _fill(
             phrase = _edited(random, phones[start:end], corpus)
         elif end and is_swapped:
             phrase = _swapped(random, phones[start:end], corpus)
+        elif 0 < end - start <= SHORT_PHONES:
+            phrase = _short_lookalike(random, phones[start:end], corpus)
         else:
             phrase = _lookalike(random, phones[start:end] if end else phones, end > 0, corpus, places, edges)
         distance = fewest_edits(phrase[:, _PHONE], phones[:, _PHONE])

@@ -46,7 +46,7 @@ class Hearing:
     def margins(self, chains: Sequence[Spelling]) -> Margins:
         """Scores would not do, since they saturate."""
         tables, outputs = make_tables(self._model, [chains]), self._model.session.get_outputs()
-        # A model with no `peaks` has frames of one reading, which is then the state that they leave.
+        # A model with no `peaks` is scored on the state that each frame leaves.
         output = "peaks" if any(node.name == "peaks" for node in outputs) else "next_paths"
         ends, peaks, waiting = tables.ends[0], [], []
         closing = ends - np.minimum(np.arange(CLOSING_STATES)[:, None], [len(chain) - 2 for chain in chains])

@@ -18,13 +18,13 @@ extern const float kws_default_thresholds[KWS_KEYWORDS];
 typedef struct {
     int keyword;     /* an index into kws_keywords */
     uint64_t sample; /* samples since the last reset, at the moment of firing */
-    float score;     /* at its peak, from 0 to 1 */
+    float score;     /* the highest until then, from 0 to 1 */
 } kws_detection;
 
 typedef void kws_handler(const kws_detection *detection, void *context);
 
 typedef struct {
-    uint32_t frame, best_frame, resting_until[KWS_KEYWORDS];
+    uint32_t frame, due_frame, resting_until[KWS_KEYWORDS];
     int best_keyword;
     float best_score;
     bool waiting;
