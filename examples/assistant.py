@@ -16,7 +16,7 @@ async def record_command(listener: kws.Listener, detection: kws.Detection) -> np
     command = np.zeros(0, np.float32)
     pause = round(PAUSE_SECONDS * listener.sample_rate)
     # A detection fires just after the phrase, when the command may have begun.
-    async for block in listener.follow_async(detection, before=0.5):
+    async for block in listener.follow_async(detection, before=0.6):
         command = np.concatenate([command, block])
         has_paused = len(command) > pause and command[-pause:].std() < QUIET_LEVEL
         if has_paused or len(command) > LONGEST_SECONDS * listener.sample_rate:
