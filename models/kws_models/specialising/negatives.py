@@ -20,6 +20,8 @@ from kws_runtime.errors import AudioError
 MOST_HOURS = 2
 GAP = 60  # frames of silence between files
 ROW, ROWS_AT_ONCE = 600 * FRAMES_A_SCORE, 16  # frames: the audio is scored as many short streams
+STEPS_A_SECOND = FRAMES_A_SECOND // FRAMES_A_SCORE
+CLEARANCE = 0.2  # of margin: the same sound scores a little differently in another stream
 
 
 class Negatives:
@@ -42,12 +44,26 @@ class Negatives:
         """Find again where the audio scores highest."""
         # Each time the streams are cut elsewhere, so that no false alarm stays hidden across a cut.
         shift = int(random.integers(ROW))
-        rows = torch.from_numpy(np.roll(self._features, -shift, 0)).view(-1, ROW, MELS)[:, 1::2]
-        margins = np.concatenate([specialist.listen(part * FEATURE_STEP).max(1) for part in rows.split(ROWS_AT_ONCE)])
+        margins = self._margins(specialist, shift).max(1)
         chances = np.exp(TRAINING_SLOPE * margins.ravel().clip(-8, 0.2).astype(float))
         heard_at = shift + np.arange(1, len(chances) + 1) * FRAMES_A_SCORE
         self._ends = (heard_at - specialist.network.shape.delay_frames) % len(self._features)
         self._cumulative = np.cumsum(chances)
+
+    def thresholds(self, specialist: Specialist, an_hour: float) -> np.ndarray:
+        """Margins at which this audio fires each phrase no more often than false alarms are allowed.
+
+        None is above 0, which training aimed for: a clip that still scores higher may really say the phrase.
+        """
+        margins = self._margins(specialist, 0)
+        peaks = margins.reshape(*margins.shape[:2], -1, STEPS_A_SECOND).max(3).swapaxes(1, 2)
+        ranked = -np.sort(-peaks.reshape(-1, margins.shape[1]), 0)
+        return np.minimum(ranked[int(an_hour * self.seconds / 3600)] + CLEARANCE, 0)
+
+    def _margins(self, specialist: Specialist, shift: int) -> np.ndarray:
+        """(rows, phrases, steps), with the first row starting at the frame `shift`."""
+        rows = torch.from_numpy(np.roll(self._features, -shift, 0)).view(-1, ROW, MELS)[:, 1::2]
+        return np.concatenate([specialist.listen(part * FEATURE_STEP) for part in rows.split(ROWS_AT_ONCE)])
 
     def draw(self, random: np.random.Generator, examples: Examples) -> Example:
         end = self._ends[np.searchsorted(self._cumulative, random.random() * self._cumulative[-1])]

@@ -57,7 +57,10 @@ def specialise(
     # Splices cannot judge what the user's own audio taught.
     is_trained = bool(len(recordings) or negatives.seconds or trained_misses.mean() <= typed_misses.mean())
     chosen, hearing = (trained, hearings[1]) if is_trained else (typed, hearings[0])
-    chosen.move_thresholds(hearing.thresholds(false_alarms))
+    thresholds = hearing.thresholds(false_alarms)
+    if negatives.seconds:
+        thresholds = np.maximum(thresholds, negatives.thresholds(chosen, false_alarms))
+    chosen.move_thresholds(thresholds)
     chosen.network.slope.fill_(hearing.false_alarm_margins(false_alarms)[1])
     return Specialised(chosen, is_trained, typed_misses, trained_misses, training_hours, held_out_hours)
 
