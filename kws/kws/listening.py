@@ -61,9 +61,9 @@ class Listener:
     def dropped_seconds(self) -> float:
         return self.microphone.dropped_seconds
 
-    def poll(self) -> list[Detection]:
-        """Wait for one block of audio, and return the detections not yet handed over."""
-        self._advance()
+    def poll(self, whole_frame: bool = False) -> list[Detection]:
+        """Wait for one block of audio, or for up to a whole frame, and return the detections not yet handed over."""
+        self._advance(whole_frame)
         return [self._detections.popleft() for _ in range(len(self._detections))]
 
     def audio(self, detection: Detection, before: float = 2.0, after: float = 0.0) -> Samples:
@@ -93,7 +93,7 @@ class Listener:
         while not self.microphone.is_closed:
             if self._detections:
                 return self._detections.popleft()
-            self._advance()
+            self._advance(whole_frame=True)
         raise StopIteration
 
     def __aiter__(self) -> Self:
@@ -102,11 +102,11 @@ class Listener:
     async def __anext__(self) -> Detection:
         import asyncio
 
-        # A block at a time, and the thread only queues what it finds: cancelling is quick and loses nothing.
+        # A frame at a time, and the thread only queues what it finds: cancelling is quick and loses nothing.
         while not self.microphone.is_closed:
             if self._detections:
                 return self._detections.popleft()
-            await asyncio.to_thread(self._advance)
+            await asyncio.to_thread(self._advance, whole_frame=True)
         raise StopAsyncIteration
 
     def __enter__(self) -> Self:
@@ -121,9 +121,10 @@ class Listener:
     async def __aexit__(self, *_: object) -> None:
         self.close()
 
-    def _advance(self) -> None:
+    def _advance(self, whole_frame: bool = False) -> None:
         with self._reading:
-            start, block = self._stream_start, self.microphone.read()
+            start = self._stream_start
+            block = self.microphone.read(self.detector.samples_until_frame if whole_frame else 0)
             if block is None:
                 # Words from either side of a gap must not join into a phrase.
                 found = self.detector.flush() if self.time > start else []

@@ -19,12 +19,12 @@ CLEAR_LINE = "\r\x1b[K"
 
 class Meter:
     def __init__(self, is_shown: bool) -> None:
-        self._is_shown = is_shown
+        self.is_shown = is_shown
         self._drawn_at = self._peak = self._score = 0.0
         self._best = 0
 
     def update(self, listener: "Listener") -> None:
-        if not self._is_shown:
+        if not self.is_shown:
             return
         detector = listener.detector
         if len(block := listener.latest_block):
@@ -39,7 +39,7 @@ class Meter:
         self._drawn_at, self._peak, self._score = time.monotonic(), 0.0, self._score * SCORE_FALL
 
     def clear(self) -> None:
-        if self._is_shown:
+        if self.is_shown:
             self._write("")
 
     def _write(self, line: str) -> None:

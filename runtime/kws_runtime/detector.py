@@ -110,6 +110,12 @@ class Detector:
     def latest_scores(self) -> np.ndarray:
         return self._scores[self._order]
 
+    @property
+    def samples_until_frame(self) -> int:
+        """At `sample_rate`. Fewer than this bring no new score or event."""
+        held_back = self._resampler.delay() if self._resampler else 0
+        return int((len(self._frame) - self._filled - held_back) * self.sample_rate / self._model_rate)
+
     def _set_thresholds(self, thresholds: np.ndarray) -> None:
         self._thresholds, self._lowest_threshold = thresholds, float(thresholds.min())
         self.thresholds = thresholds[self._order]
@@ -141,17 +147,23 @@ class Detector:
         return self._resampler.resample_chunk(audio if audio.dtype is FLOAT32 else audio * INT16_STEP)  # type: ignore
 
     def _advance(self, audio: np.ndarray, scores: np.ndarray | None) -> list[Detection]:
-        frame, trigger, detections = self._frame, self._trigger, []
+        """After a sleep, each slice and each call of `min` or `max` costs microseconds, so this avoids them."""
+        frame, length, detections = self._frame, len(self._frame), []
         first_frame, taken, total = self._frames, 0, len(audio)
         while taken < total:
-            count = min(len(frame) - self._filled, total - taken)
-            end = self._filled + count
-            frame[self._filled : end] = audio if count == total else audio[taken : taken + count]
+            start = self._filled
+            count = total - taken if total - taken < length - start else length - start
+            end = start + count
+            piece = audio if count == total else audio[taken : taken + count]
+            if count == length:
+                frame[...] = piece
+            else:
+                frame[start:end] = piece
             if audio.dtype is FLOAT32:
-                self._scale_until(self._filled)
+                self._scale_until(start)
                 self._scaled = end
             self._filled, taken = end, taken + count
-            if end < len(frame):
+            if end < length:
                 break
             self._scale_until(end)
             self._filled = self._scaled = 0
@@ -160,15 +172,21 @@ class Detector:
             if scores is not None:
                 scores[self._frames - first_frame] = self._scores
             self._frames += 1
-            may_fire = trigger.waiting or max(self._score_view) > self._lowest_threshold
-            if may_fire and (detection := trigger.update(self._frames, self._scores)):
+            if self._may_fire() and (detection := self._trigger.update(self._frames, self._scores)):
                 detections.append(detection)
         return detections
+
+    def _may_fire(self) -> bool:
+        lowest = self._lowest_threshold
+        for score in self._score_view:
+            if score > lowest:
+                return True
+        return self._trigger.waiting
 
     def _scale_until(self, end: int) -> None:
         """int16 samples are brought to ±1 once a frame, which costs far less than once a chunk."""
         if self._scaled < end:
-            part = self._frame[self._scaled : end]
+            part = self._frame if end - self._scaled == len(self._frame) else self._frame[self._scaled : end]
             np.multiply(part, INT16_STEP, part)
 
 

@@ -26,7 +26,7 @@ class Script:
         ]
         self.is_connected, self.is_closed = True, False
 
-    def read(self):
+    def read(self, wanted):
         self.is_closed = not self.blocks
         return self.blocks.pop(0) if self.blocks else None
 

@@ -89,7 +89,7 @@ def _report(
 ) -> None:
     is_done = False
     while not is_done or (clips and clips.is_waiting):
-        for detection in listener.poll():
+        for detection in listener.poll(whole_frame=not meter.is_shown):
             if is_done:
                 break
             is_done = once

@@ -21,7 +21,7 @@ def profile_microphone(detector: Detector, microphone: Microphone, seconds: floa
     microphone.read()  # the first block waits for the device to start
     capture_cpu, cpu, end = _children_cpu(), time.process_time(), time.perf_counter() + seconds
     while time.perf_counter() < end or (microphone.is_connected and not latencies):
-        if (block := microphone.read()) is None:
+        if (block := microphone.read(detector.samples_until_frame)) is None:
             continue
         start = time.perf_counter()
         detections += len(detector.process(block))

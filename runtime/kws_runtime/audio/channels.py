@@ -11,6 +11,7 @@ Samples = NDArray[np.float32]
 
 MEMORY_SECONDS = 2.0
 STATISTICS_RATE = 3000  # samples a second that are enough to tell level and phase
+MOST_STATISTICS = 750  # from one block, however long
 DEAD_POWER = 0.01  # of the loudest channel's
 OPPOSED_CORRELATION = -0.5
 
@@ -36,7 +37,7 @@ class ChannelMixer:
         if self._channel is not None:
             return np.multiply(block[:, self._channel - 1], scale, dtype=np.float32)
         block = block.astype(np.float32, copy=False)
-        sampled = block[:: self._step].T.astype(np.float64, order="C")
+        sampled = block[:: max(self._step, len(block) // MOST_STATISTICS)].T.astype(np.float64, order="C")
         changes = sampled[:, 1:] - sampled[:, :-1]  # which leave out any DC offset
         self._covariance *= math.exp(-len(block) / self._sample_rate / MEMORY_SECONDS)
         self._covariance += changes @ changes.T

@@ -11,6 +11,7 @@ from kws_runtime.errors import AudioError
 
 MIN_RATE, MAX_RATE = 4000, 384000
 MAX_CHANNELS = 64
+QUALITY = "MQ"  # of resampling: as flat as soxr's default and a little faster, with errors under 16-bit rounding
 
 
 class RawFormat(NamedTuple):
@@ -35,7 +36,12 @@ class Converter:
     def __init__(self, rate: int, channels: int, new_rate: int, channel: int | None = None) -> None:
         check_format(rate, channels)
         self._mixer = ChannelMixer(channels, rate, channel)
-        self._resampler = None if rate == new_rate else soxr.ResampleStream(rate, new_rate, 1)
+        self._resampler = None if rate == new_rate else soxr.ResampleStream(rate, new_rate, 1, quality=QUALITY)
+
+    @property
+    def held_back(self) -> float:
+        """Samples that the resampler has taken and not yet given, at the new rate."""
+        return self._resampler.delay() if self._resampler else 0.0
 
     def convert(self, block: NDArray) -> Samples:
         """`block` is (samples, channels). The resampler holds back a few milliseconds."""

@@ -36,7 +36,7 @@ class HealthCheck:
         self._silent = self._silent + seconds if high - low <= MUTED_SPAN else 0.0
         self._clipped *= max(0.0, 1 - seconds / CLIPPED_MEMORY_SECONDS)
         if high - low > LOUD and _is_clipped(recorded):
-            self._clipped += seconds
+            self._clipped += min(seconds, CLIPPED_SECONDS * 0.6)  # one block, however long, may be a knock
         if self._silent >= MUTED_SECONDS:
             return self._at_most_hourly(MUTED)
         return self._at_most_hourly(CLIPPING) if self._clipped >= CLIPPED_SECONDS else None

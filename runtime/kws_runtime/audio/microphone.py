@@ -2,11 +2,13 @@
 
 import json
 import logging
+import math
 import os
 import subprocess
 import sys
 import threading
 import weakref
+from collections import deque
 from collections.abc import Callable
 from contextlib import closing, suppress
 from typing import Any, Self
@@ -57,12 +59,13 @@ class CaptureProcess:
             raise MicrophoneError(answer["error"])
         return answer
 
-    def read(self, size: int) -> bytes | None:
-        """Exactly `size` bytes, or None once the process has ended."""
-        with suppress(ValueError):
-            if len(data := self._pipe.read(size)) == size:
-                return data
-        return None
+    def read(self, size: int, count: int) -> list[memoryview]:
+        """`count` blocks of `size` bytes, or fewer once the process has ended."""
+        try:
+            data = memoryview(self._pipe.read(size * count))
+        except ValueError:
+            return []
+        return [data[start : start + size] for start in range(0, len(data) - size + 1, size)]
 
     def close(self) -> None:
         self._finalizer()
@@ -98,32 +101,28 @@ class Microphone:
         self._closed = threading.Event()
         self._retry_seconds = FIRST_RETRY_SECONDS
         self._is_missed = False
-        self._held: Samples | None = None
+        self._blocks: deque[memoryview] = deque()
         self._connect()
 
     @property
     def is_closed(self) -> bool:
         return self._closed.is_set()
 
-    def read(self) -> Samples | None:
+    def read(self, wanted: int = 0) -> Samples | None:
         """The next block, of about 40 ms, or None at a gap in the audio. It returns within seconds.
 
+        Waking costs more than converting, so a reader with no use for under `wanted` samples gets several blocks as
+        one. That may be too few, but never comes later than the block that makes them enough.
         While the device is away, each call tries once to open it again.
         """
-        if self._held is not None:
-            samples, self._held = self._held, None
-            return samples
         if not self.is_connected:
             self._reconnect()
             return None
-        while data := self._process.read(self._block_bytes):
+        while self._blocks or self._receive(wanted):
             self._note_recovery()
-            has_gap = self._count_losses(*capture.BLOCK_HEADER.unpack_from(data))
-            samples = self._convert(data)
-            if has_gap:
-                self._held = samples if len(samples) else None
+            if self._count_losses(*capture.BLOCK_HEADER.unpack_from(self._blocks[0])):
                 return None
-            if len(samples):
+            if len(samples := self._convert(self._take_unbroken())):
                 return samples
         self._disconnect()
         return None
@@ -171,6 +170,19 @@ class Microphone:
             with suppress(OSError):
                 self._connect()
 
+    def _receive(self, wanted: int) -> bool:
+        count = math.ceil((wanted - self._converter.held_back) / (self.sample_rate * capture.BLOCK_SECONDS))
+        self._blocks += self._process.read(self._block_bytes, max(1, count))
+        return bool(self._blocks)
+
+    def _take_unbroken(self) -> bytes:
+        """The samples of the waiting blocks, as far as the next loss."""
+        size, parts = capture.BLOCK_HEADER.size, []
+        header = self._blocks[0][:size]
+        while self._blocks and self._blocks[0][:size] == header:
+            parts.append(self._blocks.popleft()[size:])
+        return b"".join(parts)
+
     def _note_recovery(self) -> None:
         """A device can open and still give nothing, so only audio counts as being back."""
         if self._is_missed:
@@ -191,7 +203,7 @@ class Microphone:
         return seconds > 0
 
     def _convert(self, data: bytes) -> Samples:
-        recorded = np.frombuffer(data, np.int16, offset=capture.BLOCK_HEADER.size).reshape(-1, self._channels)
+        recorded = np.frombuffer(data, np.int16).reshape(-1, self._channels)
         samples = self._converter.convert(recorded)
         if channel := self._request["channel"]:
             recorded = recorded[:, channel - 1 : channel]
