@@ -10,6 +10,7 @@ from kws_export.features import without_front_end
 from kws_export.merging import closed_graph
 from kws_export.summary import in_kilobytes, multiply_adds, operators, state_bytes
 from kws_export.targets import Built, Job
+from kws_export.unrolling import unroll
 from kws_runtime.detector import Detector
 from kws_runtime.errors import KwsError
 from kws_runtime.files import replacing
@@ -72,7 +73,8 @@ def _write_all(files: dict[Path, bytes]) -> None:
 
 def _summary(job: Job, built: Built) -> dict[str, str]:
     detector, checked = job.detector, built.checked
-    products = multiply_adds(without_front_end(job.graph) if job.features else job.graph) / detector.frame_seconds
+    plain = unroll(job.graph)
+    products = multiply_adds(without_front_end(plain) if job.features else plain) / detector.frame_seconds
     thresholds = zip(detector.keywords, detector.thresholds, strict=True)
     return {
         "Wrote": ", ".join(map(str, built.files)) if job.output in built.files else str(job.output),

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import onnx
 
 from kws_export.metadata import SIDE_GRAPHS, describe
-from kws_runtime.model_file import ENROLLING_OUTPUTS
+from kws_runtime.model_file import ENROLLING_OUTPUTS, FORMAT_VERSION
 from kws_runtime.protobuf import with_constants
 from kws_runtime.tables import Tables
 
@@ -14,14 +14,12 @@ def freeze(
     model: onnx.ModelProto, tables: Tables, keywords: Sequence[str], thresholds: Sequence[float]
 ) -> onnx.ModelProto:
     """A closed copy of `model`, with static shapes."""
-    closed = onnx.load_from_string(with_constants(model.SerializeToString(), tables.inputs()))
+    closed = onnx.load_from_string(with_constants(model.SerializeToString(), tables.inputs(), ENROLLING_OUTPUTS))
     graph, sizes = closed.graph, tables.sizes()
-    for values in (graph.input, graph.output):
-        for value in list(values):
-            if value.name in ENROLLING_OUTPUTS:
-                values.remove(value)
-            for dimension in value.type.tensor_type.shape.dim:
-                if dimension.dim_param:
-                    dimension.dim_value = sizes[dimension.dim_param]
-    describe(closed, keywords=list(keywords), thresholds=list(map(float, thresholds)), **dict.fromkeys(SIDE_GRAPHS))
+    for value in (*graph.input, *graph.output):
+        for dimension in value.type.tensor_type.shape.dim:
+            if dimension.dim_param:
+                dimension.dim_value = sizes[dimension.dim_param]
+    describe(closed, format_version=FORMAT_VERSION, **dict.fromkeys(SIDE_GRAPHS))
+    describe(closed, keywords=list(keywords), thresholds=list(map(float, thresholds)))
     return closed

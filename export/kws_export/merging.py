@@ -13,7 +13,6 @@ from kws_export.tuning import untune
 from kws_runtime.detector import Detector
 from kws_runtime.errors import ModelError
 from kws_runtime.keywords import Engine
-from kws_runtime.tables import Tables
 
 Tensor = tuple[int, str]  # a model's number, and a name in it
 
@@ -41,7 +40,7 @@ def _closed(engine: Engine) -> onnx.ModelProto:
             f"{engine.model.path} is a finished {'.ort' if is_ort else 'int8 portable'} export, which cannot be "
             "converted again. Export from the phrases or files that it was made from."
         )
-    return freeze(model, Tables(**engine.tables), engine.keywords, engine.thresholds) if engine.tables else model
+    return freeze(model, engine.tables, engine.keywords, engine.thresholds) if engine.tables else model
 
 
 def merge(models: Sequence[onnx.ModelProto], order: Sequence[int]) -> onnx.ModelProto:

@@ -37,11 +37,12 @@ INT8 = Tolerance(0.35, 0.2, scored_frames=50)
 
 @torch.no_grad()
 def check_parity(network: Network, graphs: dict[str, tuple[onnx.ModelProto, Tolerance]], frames: int = FRAMES) -> None:
-    spelling, _, sources, ends = chain_layout([[spell(words) for words in pronounce(phrase)] for phrase in PHRASES])
+    spelt = [[spell(words) for words in pronounce(phrase)] for phrase in PHRASES]
+    spelling, firsts, chains, sources, ends = chain_layout(spelt)
     weights = np.ascontiguousarray(network.speller(torch.from_numpy(spelling))[0].numpy())
     # Generous allowances lift the scores of a signal that holds no speech into the range where errors show.
-    lengths = np.diff([*np.flatnonzero(sources >= len(sources)), len(sources)])
-    tables = Tables(weights, sources, (START + 0.4 * lengths).astype(np.float32), ends)
+    lengths = 1 + ends - firsts[chains]
+    tables = Tables(weights, sources, ends, (START - 0.4 * lengths).astype(np.float32))
     signal = probe_signal(frames * network.shape.frame_length)
 
     stream = Stream(network).eval()

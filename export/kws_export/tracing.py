@@ -10,12 +10,14 @@ import torch
 from torch import Tensor, nn
 
 from kws_export.metadata import describe
+from kws_export.native_gru import with_native_grus
 from kws_models.frontend import SAMPLE_RATE
 from kws_models.network import Network
 from kws_models.step import Stream
 from kws_models.units import PHONE_HEADS
 from kws_runtime.errors import ModelError
-from kws_runtime.model_file import ENROLLING_OUTPUTS, TABLES
+from kws_runtime.model_file import ENROLLING_OUTPUTS, OPEN_FORMAT_VERSION
+from kws_runtime.tables import TABLES
 
 OPSET = 18
 OUTPUTS = ("scores", *ENROLLING_OUTPUTS)
@@ -23,8 +25,8 @@ OUTPUTS = ("scores", *ENROLLING_OUTPUTS)
 DIMENSIONS: dict[str, tuple[str | None, ...]] = {
     "weights": (None, "columns"),
     "sources": ("states",),
-    "starts": ("chains",),
     "ends": ("keywords", "variants"),
+    "cutoffs": ("keywords", "variants"),
     "paths": ("states",),
     "next_paths": ("states",),
     "peaks": ("states",),
@@ -39,9 +41,10 @@ def trace(network: Network) -> onnx.ModelProto:
             "A bidirectional model cannot stream: its backward half starts from the end of the audio, which a "
             "microphone has not heard yet. Use it as an aligner or a teacher, or set bidirectional = false."
         )
-    stream, states = Stream(network).eval(), 11
+    stream, states = Stream(with_native_grus(network)).eval(), 11
     state = stream.initial_state(states)
-    tables = (torch.zeros(shape.embedding, 2 * states), torch.arange(states), torch.zeros(3), torch.ones(3, 2).long())
+    ends = torch.ones(3, 2).long()
+    tables = (torch.zeros(shape.embedding, 2 * states), torch.arange(states), ends, ends.float())
 
     def step(samples: Tensor, *rest: Tensor) -> tuple[Tensor, ...]:
         given = dict(zip([*TABLES, *state], rest, strict=True))
@@ -66,6 +69,7 @@ def trace(network: Network) -> onnx.ModelProto:
     }
     describe(
         model,
+        format_version=OPEN_FORMAT_VERSION,
         keywords=[],
         thresholds=[],
         sample_rate=SAMPLE_RATE,

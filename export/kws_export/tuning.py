@@ -2,7 +2,7 @@
 
 import numpy as np
 import onnx
-from onnx import helper, numpy_helper
+from onnx import TensorProto, helper, numpy_helper
 
 ONNXRUNTIME_DOMAIN = "com.microsoft"
 INT8_PRODUCT = "DynamicQuantizeMatMul"
@@ -13,17 +13,27 @@ LARGEST_WEIGHT = 63
 
 
 def tune(model: onnx.ModelProto) -> onnx.ModelProto:
-    """A copy with int8 weights for the large products, and the faster of two equal gathers."""
+    """A copy with int8 weights for the large products, and the faster of two equal gathers.
+
+    The nodes stay one for one, but for the GRU operator's weights: it computes in float, so nodes at the start widen
+    them, which onnxruntime does once as it loads.
+    """
     tuned, constants = _opened(model)
+    for name in [name for node in tuned.graph.node if node.op_type == "GRU" for name in node.input[1:3]]:
+        if name in constants and constants[name].size >= FEWEST_INT8_WEIGHTS:
+            constants[f"{name}.int8"], constants[f"{name}.scale"] = _rounded(constants.pop(name))
+            tuned.graph.node.insert(0, helper.make_node("Mul", [f"{name}.wide", f"{name}.scale"], [name]))
+            tuned.graph.node.insert(
+                0, helper.make_node("Cast", [f"{name}.int8"], [f"{name}.wide"], to=TensorProto.FLOAT)
+            )
     for node in tuned.graph.node:
         if node.op_type in ("Gather", "GatherElements") and _is_vector(constants, node.input[1]):
             node.op_type, constants[node.input[1]] = "GatherElements", constants[node.input[1]].astype(np.int32)
         # Learned weights are stored transposed; the mel filters, whose input spans too wide a range, are not.
         is_learned = node.op_type == "Gemm" and any(item.name == "transB" and item.i for item in node.attribute)
         if is_learned and (name := node.input[1]) in constants and constants[name].size >= FEWEST_INT8_WEIGHTS:
-            scale = np.maximum(np.abs(constants[name]).max(1), 1e-12) / np.float32(LARGEST_WEIGHT)
-            constants[f"{name}.int8"] = np.round(constants[name].T / scale).astype(np.int8)
-            constants[f"{name}.scale"] = scale
+            whole, scale = _rounded(constants[name])
+            constants[f"{name}.int8"], constants[f"{name}.scale"] = whole.T, scale.ravel()
             inputs = [node.input[0], f"{name}.int8", f"{name}.scale", "", *node.input[2:]]
             node.CopyFrom(helper.make_node(INT8_PRODUCT, inputs, node.output, node.name, domain=ONNXRUNTIME_DOMAIN))
     return _closed(tuned, constants)
@@ -32,6 +42,9 @@ def tune(model: onnx.ModelProto) -> onnx.ModelProto:
 def untune(model: onnx.ModelProto) -> onnx.ModelProto:
     """A copy in float and standard operators. Its weights keep the rounding that tuning gave them."""
     plain, constants = _opened(model)
+    for name in [name.removesuffix(".wide") for node in plain.graph.node for name in node.output if ".wide" in name]:
+        constants[name] = constants[f"{name}.int8"] * constants[f"{name}.scale"]
+        del plain.graph.node[:2]
     for node in plain.graph.node:
         if node.op_type == "GatherElements" and _is_vector(constants, node.input[1]):
             node.op_type = "Gather"
@@ -41,6 +54,12 @@ def untune(model: onnx.ModelProto) -> onnx.ModelProto:
             inputs = [node.input[0], name, *node.input[4:]]
             node.CopyFrom(helper.make_node("Gemm", inputs, node.output, node.name, transB=1))
     return _closed(plain, constants)
+
+
+def _rounded(weights: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Whole numbers, and a scale for each row of them."""
+    scale = np.maximum(np.abs(weights).max(-1, keepdims=True), 1e-12) / np.float32(LARGEST_WEIGHT)
+    return np.round(weights / scale).astype(np.int8), scale
 
 
 def _is_vector(constants: dict[str, np.ndarray], name: str) -> bool:

@@ -75,12 +75,12 @@ def _closest_calls(
     """For each phrase, its lowest costs on crops that do not say it, from the lowest up."""
     for first in tqdm(range(0, len(phrases), CHAINS_AT_ONCE), "calibrating", unit="batch"):
         chains = phrases[first : first + CHAINS_AT_ONCE]
-        spelling, _, sources, ends = map(torch.from_numpy, chain_layout([[chain] for chain in chains]))
+        spelling, _, _, sources, ends = map(torch.from_numpy, chain_layout([[chain] for chain in chains]))
         weights = network.speller(spelling)[0].to(embeddings[0].dtype)
-        tables = (sources.expand(CROPS_A_BATCH, -1), torch.full((CROPS_A_BATCH, len(chains)), START))
+        sources = sources.expand(CROPS_A_BATCH, -1)
         peaks = []
         for batch in embeddings:
-            values = chain_values(batch @ weights, *tables, torch.zeros(CROPS_A_BATCH, len(sources)))
+            values = chain_values(batch @ weights, sources, torch.zeros(sources.shape))
             peaks.append(torch.stack(values).amax(0)[:, ends[:, 0]])
         for chain, costs in zip(chains, (START - torch.cat(peaks)).T.numpy(), strict=True):
             phones = np.array(chain, np.uint8)[1:-1, 0].copy()

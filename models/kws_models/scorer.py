@@ -8,13 +8,14 @@ import torch
 from torch import Tensor, nn
 
 from kws_runtime.spelling import BEFORE, SYMBOLS
+from kws_runtime.tables import START
 
 SYMBOL_WIDTH = 32
 # Every step costs at least this, so that no path can wait for the rest of a phrase for ever.
 TOLL = 0.004
 
 
-def chain_values(logits: Tensor, sources: Tensor, starts: Tensor, values: Tensor) -> list[Tensor]:
+def chain_values(logits: Tensor, sources: Tensor, values: Tensor) -> list[Tensor]:
     """What the best path into each state has left, after each step. The tables are those of `kws_runtime.tables`.
 
     `logits` is embeddings times weights: (steps, 2 × states), for entering each state and then for staying in it.
@@ -22,9 +23,9 @@ def chain_values(logits: Tensor, sources: Tensor, starts: Tensor, values: Tensor
     Dimensions before these are a batch.
     """
     costs = (logits.float().sigmoid() + TOLL).view(*logits.shape[:-2], -1).chunk(2 * logits.shape[-2], -1)
-    history = []
+    start, history = values.new_full((*values.shape[:-1], 1), START), []
     for entering, staying in zip(costs[::2], costs[1::2], strict=True):
-        values = torch.maximum(torch.cat([values, starts], -1).gather(-1, sources) - entering, values - staying)
+        values = torch.maximum(torch.cat([values, start], -1).gather(-1, sources) - entering, values - staying)
         history.append(values)
     return history
 

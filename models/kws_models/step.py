@@ -1,7 +1,5 @@
 """The whole graph for one stream: samples in, a score for each keyword out, and all state explicit."""
 
-from functools import reduce
-
 import torch
 from torch import Tensor, nn
 
@@ -9,7 +7,6 @@ from kws_models.acoustic import States
 from kws_models.frontend import LogMel
 from kws_models.network import Network
 from kws_models.scorer import chain_values
-from kws_runtime.tables import START
 
 
 class Stream(nn.Module):
@@ -29,13 +26,13 @@ class Stream(nn.Module):
         acoustic = {name: value for name, value in state.items() if name not in ("overlap", "paths")}
         encoding, acoustic = self.network.acoustic(features[None], acoustic)
         logits = self.network.embedding(encoding) @ tables["weights"]
-        paths = chain_values(logits, tables["sources"], tables["starts"], state["paths"])
+        paths = chain_values(logits, tables["sources"], state["paths"])
         count = self.network.shape.steps_a_frame
-        peaks = [reduce(torch.maximum, paths[first : first + count]) for first in range(0, len(paths), count)]
-        scores = torch.cat([self._scores(peak, tables["ends"]) for peak in peaks])
+        peaks = [torch.cat(paths[at : at + count]).view(count, -1).amax(0) for at in range(0, len(paths), count)]
+        scores = torch.cat([self._scores(peak, tables["ends"], tables["cutoffs"]) for peak in peaks])
         outputs = {"scores": scores, "encoding": encoding, "peaks": torch.cat(peaks)}
         return outputs, {"overlap": overlap, **acoustic, "paths": paths[-1]}
 
-    def _scores(self, paths: Tensor, ends: Tensor) -> Tensor:
-        best = nn.functional.embedding(ends, paths.view(-1, 1)).amax((1, 2))
-        return ((best - START) * self.network.slope).sigmoid()
+    def _scores(self, paths: Tensor, ends: Tensor, cutoffs: Tensor) -> Tensor:
+        margins = nn.functional.embedding(ends, paths.view(-1, 1)) - cutoffs[..., None]
+        return (margins.amax((1, 2)) * self.network.slope).sigmoid()

@@ -2,19 +2,18 @@
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from os import PathLike, fspath
 from pathlib import Path
 
-import numpy as np
-
 from kws_runtime.enrolment import Enrolment
 from kws_runtime.errors import KeywordError, ModelError
-from kws_runtime.model_file import Model, Session, load_model, open_session, parse_model
+from kws_runtime.model_file import ENROLLING_OUTPUTS, Model, Session, load_model, open_session, parse_model
 from kws_runtime.phones import VOWELS, Phones
 from kws_runtime.pronunciation import pronounce
 from kws_runtime.protobuf import with_constants
 from kws_runtime.spelling import Spelling, spell_variants
-from kws_runtime.tables import make_tables
+from kws_runtime.tables import Tables, make_tables
 
 MOST_KEYWORDS, MOST_PHONES = 1000, 60
 RELIABLE_PHONES, RELIABLE_SYLLABLES = 6, 2
@@ -30,15 +29,19 @@ class Engine:
     """One graph and the keywords that it scores. It holds no stream's state, so threads can share it."""
 
     model: Model
-    session: Session
-    tables: dict[str, np.ndarray]  # the graph's constant inputs: none for a closed model
+    tables: Tables | None  # a closed model has its own
     keywords: tuple[str, ...]
     thresholds: tuple[float, ...]  # at the default sensitivity
     advice: tuple[str, ...] = ()
 
     def closed_graph(self) -> bytes:
         """What `session` runs."""
-        return with_constants(self.model.graph, self.tables) if self.tables else self.model.graph
+        graph = self.model.graph
+        return with_constants(graph, self.tables.inputs(), ENROLLING_OUTPUTS) if self.tables else graph
+
+    @cached_property
+    def session(self) -> Session:
+        return open_session(self.closed_graph(), self.tables.sizes()) if self.tables else self.model.session
 
 
 def load_keywords(keywords: Keyword | Iterable[Keyword], model: Keyword) -> tuple[list[Engine], tuple[str, ...]]:
@@ -95,15 +98,14 @@ def open_engine(model: Model, spelt: dict[str, list[Spelling]], thresholds: dict
             raise KeywordError(f"{name!r} has over {MOST_PHONES} sounds. Use a phrase of a few words.")
     tables = make_tables(model, list(spelt.values()))
     advice = tuple(_ADVICE.format(name) for name, chains in spelt.items() if _is_short(chains))
-    session = open_session(with_constants(model.graph, tables.inputs()), tables.sizes())
     defaults = tuple((thresholds or {}).get(name, TYPED_THRESHOLD) for name in spelt)
-    return Engine(model, session, tables.inputs(), tuple(spelt), defaults, advice)
+    return Engine(model, tables, tuple(spelt), defaults, advice)
 
 
 def _closed_engine(model: Model) -> Engine:
     if model.is_open:
         raise ModelError(f"{model.path} has no keywords in it. Give it as the model, with a phrase as the keyword.")
-    return Engine(model, model.session, {}, model.keywords, model.thresholds)
+    return Engine(model, None, model.keywords, model.thresholds)
 
 
 def _as_file(keyword: Keyword) -> Path | None:

@@ -16,23 +16,28 @@ import onnxruntime
 
 from kws_runtime.errors import ModelError
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 1  # of a closed model, and of the files that are exported with it
+OPEN_FORMAT_VERSION = 2
 BUNDLED = Path(__file__).with_name("bundled")
 LARGEST_BYTES = 256 << 20
-TABLES = ("weights", "sources", "starts", "ends")
 ENROLLING_OUTPUTS = ("encoding", "peaks")  # which only an open model has
 
 Session: TypeAlias = onnxruntime.InferenceSession
 
+# For a program that imported onnxruntime before this package could turn its telemetry off altogether.
+onnxruntime.disable_telemetry_events()
 
-def open_session(graph: bytes, sizes: dict[str, int] | None = None) -> Session:
+
+def open_session(graph: bytes, sizes: dict[str, int] | None = None, will_run: bool = True) -> Session:
     """A session on one thread that never spins. With `sizes` for its named dimensions, it plans for just those."""
+    levels = onnxruntime.GraphOptimizationLevel
     options = onnxruntime.SessionOptions()
     options.intra_op_num_threads = options.inter_op_num_threads = 1
     options.add_session_config_entry("session.intra_op.allow_spinning", "0")
     options.log_severity_level = 4
     # The last level repacks convolutions in a layout that only pays on images.
-    options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_ENABLE_EXTENDED
+    options.graph_optimization_level = levels.ORT_ENABLE_EXTENDED if will_run else levels.ORT_DISABLE_ALL
+    options.add_session_config_entry("session.disable_prepacking", str(int(not will_run)))
     for name, size in (sizes or {}).items():
         options.add_free_dimension_override_by_name(name, size)
     return Session(graph, options, providers=["CPUExecutionProvider"])
@@ -43,6 +48,7 @@ class Model:
     path: Path
     graph: bytes
     metadata: dict[str, str]
+    version: int
     sample_rate: int
     frame_length: int
     keywords: tuple[str, ...]  # none in an open model
@@ -93,14 +99,14 @@ def _load(path: Path, *_version: int) -> Model:
 def parse_model(path: Path, graph: bytes) -> Model:
     """The model in `graph`, which came from the file `path`."""
     try:
-        session = open_session(graph)
+        session = open_session(graph, will_run=False)
         metadata = session.get_modelmeta().custom_metadata_map
     except Exception:
         raise _damaged(path) from None
     version = metadata.get("format_version", "")
     if not version.isdecimal():
         raise ModelError(f"{path} is not a kws model. Make one with `kws export` or `kws train`.")
-    if int(version) > FORMAT_VERSION:
+    if int(version) > (OPEN_FORMAT_VERSION if "speller" in metadata else FORMAT_VERSION):
         raise ModelError(f"{path} has model format {version}, from a newer kws. Upgrade kws.")
     if "samples" not in {node.name for node in session.get_inputs()}:
         raise ModelError(f"{path} was exported without its front end. Export it again without --features.")
@@ -114,7 +120,7 @@ def parse_model(path: Path, graph: bytes) -> Model:
     fits = "speller" in metadata or shapes.get("scores") == [len(keywords)] == [len(thresholds)]
     if not fits or shapes["samples"] != [sizes[1]] or min(sizes) < 1:
         raise _damaged(path)
-    return Model(path, graph, metadata, *sizes, keywords, thresholds)
+    return Model(path, graph, metadata, int(version), *sizes, keywords, thresholds)
 
 
 def _damaged(path: Path) -> ModelError:

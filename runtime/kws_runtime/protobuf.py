@@ -1,12 +1,12 @@
 """The little of ONNX's encoding that the base install needs, since it has no `onnx`."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
 import numpy as np
 
 # Field numbers and element types in onnx.proto.
-MODEL_GRAPH, GRAPH_INITIALIZER, GRAPH_INPUT, VALUE_NAME = 7, 5, 11, 1
+MODEL_GRAPH, GRAPH_INITIALIZER, GRAPH_INPUT, GRAPH_OUTPUT, VALUE_NAME = 7, 5, 11, 12, 1
 TENSOR_DIMENSION, TENSOR_TYPE, TENSOR_NAME, TENSOR_BYTES = 1, 2, 8, 9
 ELEMENT_TYPES = {"float32": 1, "int64": 7}
 VARINT, SIZED, FIXED_BYTES = 0, 2, {1: 8, 5: 4}
@@ -20,15 +20,15 @@ class Field(NamedTuple):
     encoded: memoryview  # with its key and size
 
 
-def with_constants(model: bytes, constants: dict[str, np.ndarray]) -> bytes:
-    """`model` with these inputs made constant, so that onnxruntime lays them out once and not on every frame."""
-    names, others, graph = [name.encode() for name in constants], list[Buffer](), list[Buffer]()
+def with_constants(model: bytes, constants: dict[str, np.ndarray], unread: Iterable[str] = ()) -> bytes:
+    """`model` with these inputs made constant, so that onnxruntime lays them out once, and without `unread` outputs."""
+    names, others, graph = [name.encode() for name in (*constants, *unread)], list[Buffer](), list[Buffer]()
     for field in _fields(memoryview(model)):
         if field.number != MODEL_GRAPH:
             others.append(field.encoded)
             continue
         for part in _fields(field.content):
-            if part.number != GRAPH_INPUT or next(contents(part.content, VALUE_NAME)) not in names:
+            if part.number not in (GRAPH_INPUT, GRAPH_OUTPUT) or next(contents(part.content, VALUE_NAME)) not in names:
                 graph.append(part.encoded)
     for name, array in constants.items():
         graph += _sized(GRAPH_INITIALIZER, _tensor(name, array))

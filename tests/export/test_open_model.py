@@ -4,10 +4,14 @@ import pytest
 import torch
 
 import kws
+from kws_export.merging import closed_graph
 from kws_export.open_model import open_model, save_model
 from kws_export.parity import FLOAT, INT8, check_parity
+from kws_export.probe import probe_frames
+from kws_export.running import run
 from kws_export.tracing import trace
 from kws_export.tuning import tune, untune
+from kws_export.unrolling import unroll
 from kws_models.cells import CELLS
 from kws_models.checkpoint import load_network
 from kws_models.network import Network
@@ -26,6 +30,22 @@ def test_each_cell_exports_and_runs_in_the_detector(cell, tmp_path):
     save_model(open_model(network, frames=100), tmp_path / "model.onnx")
     scores = kws.Detector(["hello", "good morning"], model=tmp_path / "model.onnx").scores(say("sentence"))
     assert scores.shape[1] == 2 and np.isfinite(scores).all() and scores.std(0).all()
+
+
+@pytest.mark.parametrize(("layers", "frame_ms"), [(1, 360), (2, 120)])
+def test_an_unrolled_gru_gives_what_the_operator_does(layers, frame_ms, tmp_path):
+    torch.manual_seed(0)
+    network = Network(Shape(layers=layers, frame_ms=frame_ms, **SMALL))
+    for name, parameter in network.named_parameters():
+        if "cell" in name and name.endswith("bias"):
+            parameter.data.normal_()
+    save_model(open_model(network, frames=20), tmp_path / "model.onnx")
+    native = closed_graph(kws.Detector("hello", model=tmp_path / "model.onnx"))
+    graphs = native, unroll(native)
+    assert [[node.op_type for node in graph.graph.node].count("GRU") for graph in graphs] == [layers, 0]
+    expected, found = (run(graph.SerializeToString(), probe_frames(20, 16 * frame_ms)) for graph in graphs)
+    for name, values in expected.items():
+        np.testing.assert_allclose(found[name], values, atol=1e-4)
 
 
 def test_a_graph_that_differs_from_pytorch_is_refused():

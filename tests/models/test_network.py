@@ -13,6 +13,7 @@ from kws_models.network import Network
 from kws_models.scorer import TOLL, chain_values
 from kws_models.shape import Shape
 from kws_runtime.errors import ModelError
+from kws_runtime.tables import START
 
 SMALL = {"hidden": 16, "feed_forward": 8, "speller": 8, "embedding": 4}
 FEATURES = torch.rand(2, 24, MELS, generator=torch.Generator().manual_seed(0)) * 20
@@ -58,8 +59,8 @@ def test_the_recurrence_finds_the_cheapest_path(states, steps, seed):
         for entries in itertools.combinations(range(steps), states)
     )
     sources = torch.tensor([states, *range(states - 1)])
-    values = chain_values(logits, sources, torch.tensor([64.0]), torch.zeros(states))
-    assert 64 - values[-1][-1].item() == pytest.approx(cheapest, abs=1e-4)
+    values = chain_values(logits, sources, torch.zeros(states))
+    assert START - values[-1][-1].item() == pytest.approx(cheapest, abs=1e-4)
 
 
 @pytest.mark.parametrize(

@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 from kws_models.checkpoint import load_network
 from kws_models.corpus.store import PHONE, STARTS, Corpus
 from kws_models.specialising import specialise as pipeline
-from kws_models.specialising.examples import FRAMES_A_SCORE, Examples
+from kws_models.specialising.examples import FRAMES_A_STEP, Examples
 from kws_models.specialising.inventory import take_inventory
 from kws_models.specialising.negatives import Negatives
 from kws_models.specialising.recordings import Recordings
@@ -80,7 +80,7 @@ def test_a_crop_that_says_the_phrase_is_never_a_negative(examples):
     saying = [crop for crop in crops if crop.wrongness[0] == 0]
     assert saying and all(crop.wrongness[2] == 1 for crop in saying)
     batch = [saying[0], examples.said(np.random.default_rng(0), 2)]
-    quiet = torch.full((2, 3, examples.frames // FRAMES_A_SCORE), -3.0)
+    quiet = torch.full((2, 3, examples.frames // FRAMES_A_STEP), -3.0)
     firing = quiet.clone()
     firing[0, 0] = 3
     assert phrase_loss(firing, batch, DELAY)[0] == phrase_loss(quiet, batch, DELAY)[0]
@@ -98,11 +98,18 @@ def test_a_score_must_peak_promptly_then_fall_and_leave_similar_phrases_quiet(ex
     assert min(loss(slice(20, None)), loss(slice(29, 30)), loss(slice(8, 12)), loss(slice(20, 24), (0, 1))) > 5
 
 
+def chain_weights(tables, state):
+    """Those of each state from this one back to its chain's first."""
+    count = len(tables.sources)
+    return [] if state == count else [tables.weights[:, state::count], *chain_weights(tables, tables.sources[state])]
+
+
 def test_untrained_tables_are_the_typed_ones():
     phrases = chains("hey computer", "read the tomato")
     ours, typed = Specialist(load_network("default"), phrases).tables(), make_tables(load_model("default"), phrases)
-    for name, table in typed.inputs().items():
-        np.testing.assert_allclose(ours.inputs()[name], table, atol=0.05)
+    np.testing.assert_allclose(ours.cutoffs, typed.cutoffs, atol=0.05)
+    for own_end, typed_end in zip(ours.ends.ravel(), typed.ends.ravel(), strict=True):
+        np.testing.assert_allclose(chain_weights(ours, own_end), chain_weights(typed, typed_end), atol=0.05)
 
 
 @pytest.mark.parametrize("an_hour", [0.3, 30])

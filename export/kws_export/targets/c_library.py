@@ -20,6 +20,7 @@ from kws_export.targets import Built, Job
 from kws_export.targets.arena import plan
 from kws_export.targets.lowering import lower
 from kws_export.targets.settings import settings
+from kws_export.unrolling import unroll
 from kws_runtime.errors import ModelError
 
 TEMPLATES = Path(__file__).with_name("c")
@@ -40,7 +41,7 @@ class Buffer(NamedTuple):
 
 
 def build(job: Job) -> Built:
-    graph = lower(job.graph, job.int8)
+    graph = lower(unroll(job.graph), job.int8)
     checked = check(graph.SerializeToString(), job.expected)
     exposed = _exposed(graph)
     buffers = _buffers(graph, exposed)

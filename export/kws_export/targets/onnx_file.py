@@ -10,12 +10,16 @@ import onnxruntime
 from kws_export.checking import check
 from kws_export.targets import Built, Job
 from kws_export.tuning import tune
+from kws_export.unrolling import unroll
 
 
 def build(job: Job) -> Built:
-    graph = tune(job.graph) if job.int8 else job.graph
+    graph, is_ort = job.graph, job.output.suffix.lower() == ".ort"
+    if job.int8:
+        # An .ort file would store the GRU operator's weights as it uses them, in float.
+        graph = tune(unroll(graph) if is_ort else graph)
     files = {job.output: graph.SerializeToString()}
-    if job.output.suffix.lower() == ".ort":
+    if is_ort:
         graph, files[job.output], files[beside(job.output, "required_operators.config")] = _as_ort(files[job.output])
     checked = check(files[job.output], job.expected)
     files[beside(job.output, "reference.json")] = checked.reference_vectors("samples")

@@ -13,6 +13,7 @@ from kws_export.probe import probe_frames
 from kws_export.qdq import quantise
 from kws_export.targets import Built, Job
 from kws_export.targets.onnx_file import beside
+from kws_export.unrolling import unroll
 from kws_runtime.audio.files import find_audio, stream_audio
 from kws_runtime.errors import AudioError
 
@@ -21,7 +22,7 @@ PROBE_FRAMES, MOST_CALIBRATION_SECONDS = 500, 600
 
 
 def build(job: Job) -> Built:
-    graph, files = _plain(job.graph), {}
+    graph, files = _plain(unroll(job.graph)), {}
     front_end = FrontEnd.of(graph) if job.features else None
     if front_end:
         graph = without_front_end(graph)

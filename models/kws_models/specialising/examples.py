@@ -19,7 +19,7 @@ from kws_runtime.spelling import Spelling
 NOTHING = -1
 LONG_PHRASE = 8  # phones
 WRONG = 0.5  # the least wrongness at which firing is a false alarm
-FRAMES_A_SCORE = 2 * WINDOWS_A_STEP  # the corpus's frames in a step
+FRAMES_A_STEP = 2 * WINDOWS_A_STEP  # of the corpus
 LOOKALIKES = 1500  # places in the corpus, for each phrase
 SLOWING = (-0.15, 0.6)
 
@@ -43,7 +43,7 @@ class Examples:
         self._phones = [[chain[:, 0].copy() for chain in chains] for chains in self.spellings]
         self._lengths = np.array([min(len(chains[0]), LONG_PHRASE) for chains in self._phones])
         longest = max(len(chain) for chains in self._phones for chain in chains)
-        self.frames = FRAMES_A_SCORE * round((max(11 * longest, 66) + 90 + delay) / FRAMES_A_SCORE)
+        self.frames = FRAMES_A_STEP * round((max(11 * longest, 66) + 90 + delay) / FRAMES_A_STEP)
         self._last_end = self.frames - delay - LATEST_PEAK
 
     def ordinary(self, random: np.random.Generator, count: int) -> list[Example]:

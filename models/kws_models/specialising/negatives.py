@@ -11,7 +11,7 @@ from kws_models.corpus.features import stored_features
 from kws_models.corpus.store import FEATURE_STEP, FRAME_HOP, FRAMES_A_SECOND
 from kws_models.frontend import MELS, SAMPLE_RATE
 from kws_models.network import TRAINING_SLOPE
-from kws_models.specialising.examples import FRAMES_A_SCORE, Example, Examples
+from kws_models.specialising.examples import FRAMES_A_STEP, Example, Examples
 from kws_models.specialising.specialist import Specialist
 from kws_models.specialising.splicing import Utterance
 from kws_runtime.audio.files import stream_audio
@@ -19,8 +19,8 @@ from kws_runtime.errors import AudioError
 
 MOST_HOURS = 2
 GAP = 60  # frames of silence between files
-ROW, ROWS_AT_ONCE = 600 * FRAMES_A_SCORE, 16  # frames: the audio is scored as many short streams
-STEPS_A_SECOND = FRAMES_A_SECOND // FRAMES_A_SCORE
+ROW, ROWS_AT_ONCE = 600 * FRAMES_A_STEP, 16  # frames: the audio is scored as many short streams
+STEPS_A_SECOND = FRAMES_A_SECOND // FRAMES_A_STEP
 CLEARANCE = 0.2  # of margin: the same sound scores a little differently in another stream
 
 
@@ -46,7 +46,7 @@ class Negatives:
         shift = int(random.integers(ROW))
         margins = self._margins(specialist, shift).max(1)
         chances = np.exp(TRAINING_SLOPE * margins.ravel().clip(-8, 0.2).astype(float))
-        heard_at = shift + np.arange(1, len(chances) + 1) * FRAMES_A_SCORE
+        heard_at = shift + np.arange(1, len(chances) + 1) * FRAMES_A_STEP
         self._ends = (heard_at - specialist.network.shape.delay_frames) % len(self._features)
         self._cumulative = np.cumsum(chances)
 

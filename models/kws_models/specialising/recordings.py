@@ -36,7 +36,6 @@ class Recordings:
         self.unclear: list[Path] = []  # used, though the aligner does not hear the phrase
         self.left_out: list[Path] = []
         self._takes: list[list[Utterance]] = [[] for _ in phrases]  # with features as the corpus stores them
-        self.counts = np.zeros(len(phrases), int)  # of each phrase's takes
         listed = [(phrase, path) for phrase, files in enumerate(paths) for path in files]
         if not listed:
             return
@@ -54,6 +53,11 @@ class Recordings:
             raise AudioError(
                 f"The phrase was not found in any recording, such as {self.left_out[0]}. Check that each says it."
             )
+
+    @property
+    def counts(self) -> np.ndarray:
+        """Of each phrase's takes."""
+        return np.array([len(takes) for takes in self._takes], int)
 
     def __len__(self) -> int:
         return int(self.counts.sum())
@@ -80,7 +84,6 @@ class Recordings:
         kept = features[first : span.stop + MARGIN].copy()
         take = Utterance(kept, np.zeros((len(kept), 4), np.uint8), span.start - first, span.stop - first)
         self._takes[phrase].append(take)
-        self.counts[phrase] += 1
 
 
 def _aligned_span(posteriors: np.ndarray, words: Sequence[Phones]) -> range:

@@ -26,24 +26,23 @@ class Specialist(nn.Module):
     def __init__(self, network: Network, phrases: Sequence[Sequence[Spelling]]) -> None:
         super().__init__()
         self.network = network
-        spelling, firsts, self._sources, self._ends = chain_layout(phrases)
-        self._owners = torch.from_numpy(np.repeat(np.arange(len(phrases)), [len(chains) for chains in phrases]))
+        spelling, firsts, chains, self._sources, self._ends = chain_layout(phrases)
         weights, shares = network.speller.requires_grad_(False)(torch.from_numpy(spelling))
-        allowances = torch.from_numpy(np.add.reduceat(shares.numpy(), firsts))
+        allowances = torch.from_numpy(np.add.reduceat(shares.numpy(), firsts)[chains])
         self.register_buffer("typed_weights", weights.contiguous())
-        self.register_buffer("typed_allowances", allowances.amin(1))
+        self.register_buffer("typed_allowances", allowances.amin(2))
         self.head_change = nn.Parameter(torch.zeros_like(self.typed_weights))
         self.allowances_change = nn.Parameter(torch.zeros(len(phrases)))
         # What calibration took from each phrase's allowance against near misses, which is the one that is trained.
-        taken = allowances[:, NEAR_MISS] - network.speller.offsets[NEAR_MISS] - self.typed_allowances
-        self.calibration_shift = taken.numpy()[np.searchsorted(self._owners.numpy(), np.arange(len(phrases)))]
+        taken = allowances[..., NEAR_MISS] - network.speller.offsets[NEAR_MISS] - self.typed_allowances
+        self.calibration_shift = taken.numpy()[:, 0]
 
     def margins(self, embeddings: Tensor) -> Tensor:
         """The allowance that each phrase has left, as (batch, phrases, steps). Above 0, it fires."""
-        batch, (weights, starts) = len(embeddings), self._weights_and_starts()
-        sources = torch.from_numpy(self._sources).expand(batch, -1)
-        values = chain_values(embeddings @ weights, sources, starts.expand(batch, -1), torch.zeros(sources.shape))
-        return torch.stack(values, 2)[:, self._ends].amax(2) - START
+        weights, cutoffs = self._weights_and_cutoffs()
+        sources = torch.from_numpy(self._sources).expand(len(embeddings), -1)
+        values = chain_values(embeddings @ weights, sources, torch.zeros(sources.shape))
+        return (torch.stack(values, 2)[:, self._ends] - cutoffs[..., None]).amax(2)
 
     @torch.no_grad()
     def listen(self, features: Tensor) -> np.ndarray:
@@ -58,9 +57,9 @@ class Specialist(nn.Module):
 
     @torch.no_grad()
     def tables(self) -> Tables:
-        weights, starts = self._weights_and_starts()
-        return Tables(weights.numpy(), self._sources, starts.numpy(), self._ends)
+        weights, cutoffs = self._weights_and_cutoffs()
+        return Tables(weights.numpy(), self._sources, self._ends, cutoffs.numpy())
 
-    def _weights_and_starts(self) -> tuple[Tensor, Tensor]:
-        allowances = self.typed_allowances + ALLOWANCE_PACE * self.allowances_change[self._owners]
-        return self.typed_weights + WEIGHT_PACE * self.head_change, START + allowances
+    def _weights_and_cutoffs(self) -> tuple[Tensor, Tensor]:
+        allowances = self.typed_allowances + ALLOWANCE_PACE * self.allowances_change[:, None]
+        return self.typed_weights + WEIGHT_PACE * self.head_change, START - allowances

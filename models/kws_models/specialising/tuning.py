@@ -11,7 +11,7 @@ from tqdm import trange
 from kws_models.acoustic import States
 from kws_models.network import TRAINING_SLOPE
 from kws_models.precision import fast_arithmetic
-from kws_models.specialising.examples import FRAMES_A_SCORE, WRONG, Example, Examples
+from kws_models.specialising.examples import FRAMES_A_STEP, WRONG, Example, Examples
 from kws_models.specialising.negatives import Negatives
 from kws_models.specialising.recordings import Recordings
 from kws_models.specialising.specialist import Specialist
@@ -113,7 +113,7 @@ def phrase_loss(margins: Tensor, batch: list[Example], delay: int) -> tuple[Tens
     """
     said = torch.tensor([example.phrase for example in batch])[:, None] == torch.arange(margins.shape[1])
     ends = torch.tensor([example.end for example in batch])[:, None, None]
-    since_end = torch.arange(1, margins.shape[2] + 1) * FRAMES_A_SCORE - ends
+    since_end = torch.arange(1, margins.shape[2] + 1) * FRAMES_A_STEP - ends
     right = margins.masked_fill((since_end < 0) | (since_end > delay + LATEST_PEAK), -START).amax(2)
     wrong = margins.masked_fill(said[..., None] & (since_end <= delay + FALLEN), -START).amax(2)
 

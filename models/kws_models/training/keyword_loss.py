@@ -28,7 +28,7 @@ def trial_margins(network: Network, embeddings: Tensor, trials: Trials) -> tuple
     logits = embeddings @ weights
     before = (torch.arange(STATES, device=spelling.device) - 1).clamp(min=0)
     cold = torch.zeros_like(allowances[..., 0])
-    values = chain_values(logits, torch.where(spelling[..., 0] == BEFORE, STATES, before), cold[:, :1] + START, cold)
+    values = chain_values(logits, torch.where(spelling[..., 0] == BEFORE, STATES, before), cold)
     finals = torch.stack([value.gather(1, last_state) for value in values], 2)
     allowed = cold[:, : CHAINS + 1].scatter_add(1, chain, allowances[..., 0])[:, :CHAINS]
     return finals - START + allowed[..., None], logits

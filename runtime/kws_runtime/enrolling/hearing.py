@@ -11,7 +11,7 @@ from kws_runtime.audio.channels import Samples
 from kws_runtime.enrolling.takes import SAMPLE_RATE, Take
 from kws_runtime.model_file import Model
 from kws_runtime.spelling import AFTER, ANY_PLACE, ANY_STRESS, BEFORE, Spelling
-from kws_runtime.tables import START, Tables, make_tables
+from kws_runtime.tables import Tables, make_tables
 
 # Each take is also heard slower and deeper, and faster and higher, as its speaker may be on another day.
 SPEEDS = (1.0, 0.92, 1.08)
@@ -49,12 +49,14 @@ class Hearing:
         # A model with no `peaks` is scored on the state that each frame leaves.
         output = "peaks" if any(node.name == "peaks" for node in outputs) else "next_paths"
         ends, peaks, waiting = tables.ends[0], [], []
-        closing = ends - np.minimum(np.arange(CLOSING_STATES)[:, None], [len(chain) - 2 for chain in chains])
+        closing, phones = [ends], np.array([len(chain) - 2 for chain in chains])
+        for back in range(1, CLOSING_STATES):
+            closing.append(np.where(back <= phones, tables.sources[closing[-1]], closing[-1]))
         for frames in self._copies:
             results = list(self._run(frames, tables, output))
             peaks.append(np.max([result[output][ends] for result in results], 0))
-            waiting.append(results[-1]["next_paths"][closing].max(0))
-        return Margins(np.transpose(peaks) - START, np.transpose(waiting) - START)
+            waiting.append(results[-1]["next_paths"][np.array(closing)].max(0))
+        return Margins(np.transpose(peaks - tables.cutoffs), np.transpose(waiting - tables.cutoffs))
 
     def _frames(self, samples: Samples, speed: float) -> np.ndarray:
         rate, length = self._model.sample_rate, self._model.frame_length

@@ -19,8 +19,6 @@ from kws_runtime.spelling import spell
 PLAUSIBILITY = 0.02
 # Without decoys, a chain gathers so much allowance that half of the phrase sets it off.
 DECOY_CLEARANCE, DECOY_WEIGHT = 0.1, 1.5
-# A chain that ends in a sound that the phrase lacks can wait out a pause, and be completed by the next words.
-WAITING_MARGIN, WAITING_WEIGHT = 0.0, 1.0
 # More margin than this is only room for the speaker's other words to fire.
 AMPLE_MARGIN = 0.9
 SAMPLES_A_COPY = 12
@@ -87,7 +85,8 @@ class Search:
             likelihoods = np.transpose([log_likelihoods(new, heard) for heard in self._hearing.posteriors])
             peak, waiting = self._hearing.margins(chains)
             fit = (np.minimum(peak, AMPLE_MARGIN) + PLAUSIBILITY * likelihoods).mean(1)
-            fit -= WAITING_WEIGHT * np.maximum(waiting - WAITING_MARGIN, 0).mean(1)
+            # A chain that ends in a sound that the phrase lacks can wait out a pause, and be completed by later words.
+            fit -= np.maximum(waiting, 0).mean(1)
             self._merits.update(zip(new, (fit - DECOY_WEIGHT * closeness).tolist(), strict=True))
 
 
