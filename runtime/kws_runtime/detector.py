@@ -32,6 +32,7 @@ class Detector:
     sample_rate: int
     frame_length: int  # samples a frame, at `sample_rate`
     frame_seconds: float
+    samples_until_frame: int  # fewer than this, at `sample_rate`, bring no new score or event
     steppers: list[Stepper]
     _thresholds: np.ndarray
     _lowest_threshold: float
@@ -41,7 +42,8 @@ class Detector:
     _scores: np.ndarray
     _score_view: memoryview
     _filled: int
-    _scaled: int
+    _gathered: list[bytes]
+    _gathered_type: np.dtype
     _frames: int
 
     def __init__(
@@ -62,7 +64,16 @@ class Detector:
 
     def process(self, samples: ArrayLike | bytes) -> list[Detection]:
         """Advance by any number of samples, int16 or float, and return the events in them."""
-        return self._advance(self._converted(samples), None)
+        # Converting small chunks one by one would cost a live stream more than the model does, so they gather as bytes.
+        if type(samples) is bytes and len(samples) % 2 == 0 and self._reserve(len(samples) // 2, INT16):
+            self._gathered.append(samples)
+            return []
+        is_plain = type(samples) is np.ndarray and samples.dtype is INT16 and samples.ndim == 1
+        audio: np.ndarray = samples if is_plain else checked(samples)  # type: ignore[assignment]
+        if self._reserve(len(audio), audio.dtype):
+            self._gathered.append(audio.tobytes())
+            return []
+        return self._advance(self._converted(audio), None)
 
     def scores(self, samples: ArrayLike | bytes) -> np.ndarray:
         """Advance likewise, and return float32 (frames, keywords) scores from 0 to 1."""
@@ -70,16 +81,17 @@ class Detector:
 
     def track(self, samples: ArrayLike | bytes) -> tuple[np.ndarray, list[Detection]]:
         """Advance likewise, and return both."""
-        audio = self._converted(samples)
+        audio = self._converted(checked(samples))
         scores = np.empty(((self._filled + len(audio)) // len(self._frame), len(self._names)), np.float32)
         detections = self._advance(audio, scores)
         return scores[:, self._order], detections
 
     def flush(self) -> list[Detection]:
         """End the stream: return the events of its last moments, and reset."""
-        detections = []
+        nothing = np.zeros(0, np.float32)
+        detections = self._advance(self._converted(nothing), None)
         if self._resampler:
-            detections += self._advance(self._resampler.resample_chunk(np.zeros(0, np.float32), last=True), None)
+            detections += self._advance(self._resampler.resample_chunk(nothing, last=True), None)
         end = (self._frames * len(self._frame) + self._filled) / self._model_rate
         detections += self._advance(np.zeros(int(FLUSH_SECONDS * self._model_rate), np.float32), None)
         self.reset()
@@ -92,7 +104,8 @@ class Detector:
         if self._resampler:
             self._resampler.clear()
         self._scores.fill(0)
-        self._filled = self._scaled = self._frames = 0
+        self._filled = self._frames = 0
+        self._gathered, self._gathered_type, self.samples_until_frame = [], INT16, self.frame_length
         self._trigger = Trigger(self._names, self._thresholds, self.frame_seconds)
 
     def clone(self, sample_rate: int | None = None, only: Collection[str] | None = None) -> "Detector":
@@ -109,12 +122,6 @@ class Detector:
     @property
     def latest_scores(self) -> np.ndarray:
         return self._scores[self._order]
-
-    @property
-    def samples_until_frame(self) -> int:
-        """At `sample_rate`. Fewer than this bring no new score or event."""
-        held_back = self._resampler.delay() if self._resampler else 0
-        return int((len(self._frame) - self._filled - held_back) * self.sample_rate / self._model_rate)
 
     def _set_thresholds(self, thresholds: np.ndarray) -> None:
         self._thresholds, self._lowest_threshold = thresholds, float(thresholds.min())
@@ -138,35 +145,35 @@ class Detector:
         ]
         self.reset()
 
-    def _converted(self, samples: ArrayLike | bytes) -> np.ndarray:
-        """Checked samples at the model's rate."""
-        is_plain = type(samples) is np.ndarray and samples.dtype is INT16 and samples.ndim == 1
-        audio = samples if is_plain else checked(samples)
-        if self._resampler is None:
-            return audio  # type: ignore[return-value]
-        return self._resampler.resample_chunk(audio if audio.dtype is FLOAT32 else audio * INT16_STEP)  # type: ignore
+    def _reserve(self, count: int, kind: np.dtype) -> bool:
+        """Count a chunk towards the frame, if it is of the gathered type and too short to complete it."""
+        if 0 < count < self.samples_until_frame and kind is self._gathered_type:
+            self.samples_until_frame -= count
+            return True
+        return False
+
+    def _converted(self, audio: np.ndarray) -> np.ndarray:
+        """The gathered samples and then `audio`, at the model's rate."""
+        if self._gathered:
+            parts = np.frombuffer(b"".join(self._gathered), self._gathered_type), audio
+            audio = np.concatenate(parts if audio.dtype is self._gathered_type else [*map(_as_floats, parts)])
+            self._gathered.clear()
+        self._gathered_type = audio.dtype
+        return self._resampler.resample_chunk(_as_floats(audio)) if self._resampler else audio
 
     def _advance(self, audio: np.ndarray, scores: np.ndarray | None) -> list[Detection]:
         """After a sleep, each slice and each call of `min` or `max` costs microseconds, so this avoids them."""
         frame, length, detections = self._frame, len(self._frame), []
         first_frame, taken, total = self._frames, 0, len(audio)
         while taken < total:
-            start = self._filled
-            count = total - taken if total - taken < length - start else length - start
-            end = start + count
-            piece = audio if count == total else audio[taken : taken + count]
-            if count == length:
-                frame[...] = piece
-            else:
-                frame[start:end] = piece
-            if audio.dtype is FLOAT32:
-                self._scale_until(start)
-                self._scaled = end
-            self._filled, taken = end, taken + count
-            if end < length:
+            count = total - taken if total - taken < length - self._filled else length - self._filled
+            part = frame if count == length else frame[self._filled : self._filled + count]
+            part[...] = audio if count == total else audio[taken : taken + count]
+            if audio.dtype is not FLOAT32:
+                np.multiply(part, INT16_STEP, part)
+            self._filled, taken = (self._filled + count) % length, taken + count
+            if self._filled:
                 break
-            self._scale_until(end)
-            self._filled = self._scaled = 0
             for stepper in self.steppers:
                 next(stepper.steps)()
             if scores is not None:
@@ -174,6 +181,10 @@ class Detector:
             self._frames += 1
             if self._may_fire() and (detection := self._trigger.update(self._frames, self._scores)):
                 detections.append(detection)
+        self.samples_until_frame = length - self._filled
+        if self._resampler:
+            missing = self.samples_until_frame - self._resampler.delay()
+            self.samples_until_frame = max(0, int(missing * self.sample_rate / self._model_rate))
         return detections
 
     def _may_fire(self) -> bool:
@@ -183,11 +194,9 @@ class Detector:
                 return True
         return self._trigger.waiting
 
-    def _scale_until(self, end: int) -> None:
-        """int16 samples are brought to ±1 once a frame, which costs far less than once a chunk."""
-        if self._scaled < end:
-            part = self._frame if end - self._scaled == len(self._frame) else self._frame[self._scaled : end]
-            np.multiply(part, INT16_STEP, part)
+
+def _as_floats(audio: np.ndarray) -> np.ndarray:
+    return audio if audio.dtype is FLOAT32 else audio * INT16_STEP
 
 
 def shifted_thresholds(defaults: list[float], sensitivities: list[float]) -> np.ndarray:

@@ -1,3 +1,4 @@
+import itertools
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
@@ -7,7 +8,7 @@ from hypothesis import strategies as st
 
 import kws
 from kws_runtime.model_file import BUNDLED
-from support.exports import export
+from support.exports import export, in_frames
 from support.speech import PHRASES, say, to_int16
 
 KEYWORDS = ["hey computer", "smart mirror"]
@@ -90,6 +91,34 @@ def test_int16_and_float_chunks_can_alternate(shared, chunks):
     pieces = zip(np.split(SPEECH, np.cumsum(sizes)), [*as_float, False], strict=True)
     scores = [detector.scores(piece / np.float32(32768) if is_float else piece) for piece, is_float in pieces]
     np.testing.assert_array_equal(np.concatenate(scores), shared.clone().scores(SPEECH))
+
+
+FORMS = [np.copy, np.ndarray.tobytes, lambda piece: piece / np.float32(32768), lambda piece: piece.repeat(2)[::2]]
+
+
+@settings(derandomize=True, deadline=None, max_examples=25)
+@given(
+    st.lists(st.tuples(st.integers(0, 1500), st.sampled_from(FORMS)), min_size=1, max_size=6),
+    st.sampled_from([8000, 16000, 48000]),
+)
+def test_small_chunks_of_any_form_bring_each_event_in_the_call_that_completes_it(shared, pattern, rate):
+    gathering, eager = shared.clone(rate), shared.clone(rate)
+    left, events = to_int16(say(*KEYWORDS, sample_rate=rate, pause=0.3)), []
+    for size, form in itertools.cycle([*pattern, (333, np.copy)]):
+        piece, left = left[:size], left[size:]
+        events += (found := gathering.process(form(piece)))
+        assert found == eager.track(piece)[1]
+        if not len(left):
+            break
+    events += (found := gathering.flush())
+    assert found == eager.flush() and [event.keyword for event in events] == KEYWORDS
+
+
+def test_a_chunk_may_be_overwritten_once_it_has_been_processed(detector):
+    reused, events = np.zeros(160, np.int16), []
+    for reused[:] in in_frames(SPEECH, 160):
+        events += detector.process(reused)
+    assert [event.keyword for event in events + detector.flush()] == KEYWORDS
 
 
 def test_a_file_with_shorter_frames_gives_its_highest_score_in_each(tmp_path):
