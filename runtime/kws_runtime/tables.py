@@ -7,11 +7,12 @@ from typing import NamedTuple
 import numpy as np
 
 from kws_runtime.model_file import Model
-from kws_runtime.spelling import Spelling
+from kws_runtime.spelling import SYMBOLS, Spelling
 
 # What a path has when it begins. Zero, the state of a cold start, is then far from firing.
 START = 64.0
 TABLES = ("weights", "sources", "ends", "cutoffs")
+CONTEXTS_AT_ONCE = 256  # the speller's session keeps the memory of its largest run
 
 
 @dataclass(frozen=True)
@@ -68,27 +69,46 @@ def chain_layout(keywords: Sequence[Sequence[Spelling]]) -> Layout:
 
 def make_tables(model: Model, keywords: Sequence[Sequence[Spelling]]) -> Tables:
     spelling, firsts, chains, sources, ends = chain_layout(keywords)
-    weights, shares = model.speller.run(None, {"spelling": spelling})
+    contexts, weights, shares = _spell_out(model, spelling)
     # One allowance keeps false alarms rare and the other keeps near misses out; the stricter holds.
-    allowances = np.add.reduceat(shares, firsts).min(1)
+    allowances = np.add.reduceat(shares[contexts], firsts).min(1)
     if model.version == 1:
         sources[firsts] += np.arange(len(firsts))
-        return FormatOneTables(weights, sources, ends, np.full(ends.shape, START, np.float32), START + allowances)
-    _, kept, renamed = np.unique(_shared_states(keywords), return_index=True, return_inverse=True)
-    columns, renamed = np.concatenate([kept, len(sources) + kept]), np.append(renamed, len(kept)).astype(np.int64)
-    return Tables(weights.take(columns, 1), renamed[sources[kept]], renamed[ends], START - allowances[chains])
+        cutoffs = np.full(ends.shape, START, np.float32)
+        return FormatOneTables(_columns(weights, contexts), sources, ends, cutoffs, START + allowances)
+    kept, renamed = _shared_states(sources, contexts)
+    return Tables(_columns(weights, contexts[kept]), renamed[sources[kept]], renamed[ends], START - allowances[chains])
 
 
-def _shared_states(keywords: Sequence[Sequence[Spelling]]) -> list[int]:
-    """A number for each state, the same for states that always hold the same value.
+def _spell_out(model: Model, spelling: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Each state's context; and by context, the speller's (width, 2, contexts) weights and its shares of allowance.
 
-    Those are the ones whose chains agree as far as the state after, since the speller reads a state's neighbours.
+    A context is a state between its two neighbours, which is all that the speller reads. Long lists repeat them.
     """
-    known: dict[tuple[int, Spelling], int] = {}
-    numbers = []
-    for chain in (chain for variants in keywords for chain in variants):
-        state = -1
-        for place in range(len(chain)):
-            state = known.setdefault((state, chain[place : place + 2]), len(known))
-            numbers.append(state)
-    return numbers
+    around = np.stack([np.roll(spelling, shift, 0) for shift in (1, 0, -1)], 1)
+    keys = around.reshape(-1, 9) @ SYMBOLS ** np.arange(9, dtype=np.int64)
+    _, examples, contexts = np.unique(keys, return_index=True, return_inverse=True)
+    weights, shares = [], []
+    for first in range(0, len(examples), CONTEXTS_AT_ONCE):
+        rows = around[examples[first : first + CONTEXTS_AT_ONCE]].reshape(-1, 3)
+        by_row, shares_by_row = model.speller.run(None, {"spelling": rows})
+        weights.append(by_row.reshape(len(by_row), 2, -1)[..., 1::3].copy())
+        shares.append(shares_by_row[1::3])
+    return contexts, np.concatenate(weights, 2), np.concatenate(shares)
+
+
+def _columns(weights: np.ndarray, contexts: np.ndarray) -> np.ndarray:
+    return weights.take(contexts, 2).reshape(len(weights), -1)
+
+
+def _shared_states(sources: np.ndarray, contexts: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The states to keep, and a new number for each value of `sources`.
+
+    States of one context whose sources always hold the same value do so too, and one serves for all.
+    """
+    known: dict[tuple[int, int], int] = {}
+    numbers = [-1] * (len(sources) + 1)
+    for state, (source, context) in enumerate(zip(sources.tolist(), contexts.tolist(), strict=True)):
+        numbers[state] = known.setdefault((numbers[source], context), len(known))
+    numbers[-1] = len(known)
+    return np.unique(numbers[:-1], return_index=True)[1], np.array(numbers, np.int64)
