@@ -50,7 +50,7 @@ def merge(models: Sequence[onnx.ModelProto], order: Sequence[int]) -> onnx.Model
     constants: dict[str, np.ndarray] = {}
     for index, model in enumerate(models):
         constants |= {names[index, name]: array for name, array in constants_of(model).items()}
-        for node in model.graph.node:
+        for node in (node for node in model.graph.node if node.op_type != "Identity"):
             inputs, outputs = ([names[index, name] for name in side] for side in (node.input, node.output))
             renamed = helper.make_node(node.op_type, inputs, outputs)
             renamed.attribute.extend(node.attribute)
@@ -103,6 +103,9 @@ def _named_by_value(models: Sequence[onnx.ModelProto], state_kinds: dict[Tensor,
         for name, array in constants_of(model).items():
             assign(index, name, (array.dtype.str, array.shape, array.tobytes()))
         for node in model.graph.node:
+            if node.op_type == "Identity":  # from an earlier merge
+                names[index, node.output[0]] = names[index, node.input[0]]
+                continue
             settings = tuple(item.SerializeToString() for item in node.attribute)
             call = (node.op_type, settings, tuple(names[index, name] for name in node.input), len(node.output))
             for position, name in enumerate(node.output):

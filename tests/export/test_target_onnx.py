@@ -138,6 +138,13 @@ def test_files_and_phrases_merge_in_order_and_share_their_encoder(tmp_path):
     assert (tmp_path / "all.onnx").stat().st_size < 1.1 * (tmp_path / "one.onnx").stat().st_size
 
 
+def test_a_merged_file_still_shares_its_encoder_when_merged_again(tmp_path):
+    export("hey computer", "-o", tmp_path / "one.onnx")
+    export(tmp_path / "one.onnx", "lights off", "-o", tmp_path / "two.onnx")
+    assert "GRU (1)" in export(tmp_path / "two.onnx", "smart mirror", "-o", tmp_path / "three.onnx")
+    assert heard(tmp_path / "three.onnx") == KEYWORDS
+
+
 def test_state_of_one_shape_stays_apart_where_the_models_differ(tmp_path):
     export("hey computer", "-o", tmp_path / "a.onnx")
     export("smart mirror", "-o", tmp_path / "b.onnx")
