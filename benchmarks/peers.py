@@ -1,7 +1,7 @@
 """Measures the CPU of `Detector.process` beside other engines', in turn, on the same audio.
 
 pip install -r benchmarks/requirements.txt
-python benchmarks/peers.py                      # about 3 minutes, mostly asleep; run it on a quiet machine
+python benchmarks/peers.py                      # about 4 minutes, mostly asleep; run it on a quiet machine
 python benchmarks/peers.py --rounds 1 --audio speech.flac
 """
 
@@ -23,6 +23,7 @@ from kws.profiling.measure import describe_machine
 
 SPEECH = Path(__file__).parents[1] / "tests/support/speech/sentence.flac"
 KEYWORD, RATE = "alexa", 16000  # the one word that every engine has a model for
+SMALL_CHUNK = 512  # Porcupine's frame
 LONGEST_SECONDS, WARM_UP_SECONDS = 60, 2
 
 
@@ -44,9 +45,9 @@ def engine(process: Callable, audio: np.ndarray, length: int, convert: Callable 
     return Engine(process, cycle([convert(frame) for frame in frames]), length)
 
 
-def ours(model: str, audio: np.ndarray) -> Engine:
+def ours(model: str, audio: np.ndarray, length: int | None = None, convert: Callable = np.asarray) -> Engine:
     detector = kws.Detector(KEYWORD, model=model)
-    return engine(detector.process, audio, detector.frame_length)
+    return engine(detector.process, audio, length or detector.frame_length, convert)
 
 
 def porcupine_c(audio: np.ndarray) -> Engine:
@@ -155,13 +156,17 @@ def main() -> None:
 
     audio = (kws.read_audio(options.audio)[: LONGEST_SECONDS * RATE].clip(-1, 1) * 32767).astype(np.int16)
     engines = {f"kws, {model}": ours(model, audio) for model in options.models}
+    for form, convert in (("bytes", np.ndarray.tobytes), ("int16 arrays", np.asarray)):
+        engines[f"kws, {options.models[0]}, fed chunks as {form}"] = ours(
+            options.models[0], audio, SMALL_CHUNK, convert
+        )
     engines |= {name: make(audio) for name, make in PEERS.items()}
     in_turn(engines, partial(flat_out, seconds=WARM_UP_SECONDS), 1)
     busy = in_turn(engines, partial(flat_out, seconds=options.flat_out_seconds), options.rounds)
     paced = in_turn(engines, partial(real_time, seconds=options.real_time_seconds), options.rounds)
 
     print(f"CPU ms a second of audio: the median and range of {options.rounds} rounds. {describe_machine()}.\n")
-    print("| Engine | Frame | Flat out | Speed against the fastest peer | Real-time pace | Speed against it |")
+    print("| Engine | A call | Flat out | Speed against the fastest peer | Real-time pace | Speed against it |")
     print("|---|--:|--:|--:|--:|--:|")
     for name, each in engines.items():
         print(f"| {name} | {each.frame_length * 1000 / RATE:g} ms | {cells(busy, name)} | {cells(paced, name)} |")

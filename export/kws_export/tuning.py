@@ -19,13 +19,12 @@ def tune(model: onnx.ModelProto) -> onnx.ModelProto:
     them, which onnxruntime does once as it loads.
     """
     tuned, constants = _opened(model)
-    for name in [name for node in tuned.graph.node if node.op_type == "GRU" for name in node.input[1:3]]:
-        if name in constants and constants[name].size >= FEWEST_INT8_WEIGHTS:
-            constants[f"{name}.int8"], constants[f"{name}.scale"] = _rounded(constants.pop(name))
-            tuned.graph.node.insert(0, helper.make_node("Mul", [f"{name}.wide", f"{name}.scale"], [name]))
-            tuned.graph.node.insert(
-                0, helper.make_node("Cast", [f"{name}.int8"], [f"{name}.wide"], to=TensorProto.FLOAT)
-            )
+    for name in _gru_weights(model):
+        if constants[name].size >= FEWEST_INT8_WEIGHTS:
+            whole, scale, wide = f"{name}.int8", f"{name}.scale", f"{name}.wide"
+            constants[whole], constants[scale] = _rounded(constants.pop(name))
+            tuned.graph.node.insert(0, helper.make_node("Cast", [whole], [wide], to=TensorProto.FLOAT))
+            tuned.graph.node.insert(1, helper.make_node("Mul", [wide, scale], [name]))
     for node in tuned.graph.node:
         if node.op_type in ("Gather", "GatherElements") and _is_vector(constants, node.input[1]):
             node.op_type, constants[node.input[1]] = "GatherElements", constants[node.input[1]].astype(np.int32)
@@ -42,9 +41,11 @@ def tune(model: onnx.ModelProto) -> onnx.ModelProto:
 def untune(model: onnx.ModelProto) -> onnx.ModelProto:
     """A copy in float and standard operators. Its weights keep the rounding that tuning gave them."""
     plain, constants = _opened(model)
-    for name in [name.removesuffix(".wide") for node in plain.graph.node for name in node.output if ".wide" in name]:
-        constants[name] = constants[f"{name}.int8"] * constants[f"{name}.scale"]
-        del plain.graph.node[:2]
+    for name in _gru_weights(model):
+        if name not in constants:
+            constants[name] = constants[f"{name}.int8"] * constants[f"{name}.scale"]
+            for node in [node for node in plain.graph.node if node.output[0] in (name, f"{name}.wide")]:
+                plain.graph.node.remove(node)
     for node in plain.graph.node:
         if node.op_type == "GatherElements" and _is_vector(constants, node.input[1]):
             node.op_type = "Gather"
@@ -54,6 +55,10 @@ def untune(model: onnx.ModelProto) -> onnx.ModelProto:
             inputs = [node.input[0], name, *node.input[4:]]
             node.CopyFrom(helper.make_node("Gemm", inputs, node.output, node.name, transB=1))
     return _closed(plain, constants)
+
+
+def _gru_weights(model: onnx.ModelProto) -> list[str]:
+    return list(dict.fromkeys(name for node in model.graph.node if node.op_type == "GRU" for name in node.input[1:3]))
 
 
 def _rounded(weights: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
