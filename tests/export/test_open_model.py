@@ -68,8 +68,9 @@ def test_a_bidirectional_model_is_refused_with_the_reason():
         open_model(load_network("aligner"))
 
 
-def test_the_bundled_model_is_the_bundled_checkpoint():
-    check_parity(load_network("default"), {"bundled": (onnx.load(BUNDLED / "default.onnx"), INT8)}, frames=300)
+@pytest.mark.parametrize("name", ["default", "tiny"])
+def test_the_bundled_model_is_the_bundled_checkpoint(name):
+    check_parity(load_network(name), {"bundled": (onnx.load(BUNDLED / f"{name}.onnx"), INT8)}, frames=300)
 
 
 def test_untuning_leaves_standard_operators_and_can_be_undone():
