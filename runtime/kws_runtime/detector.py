@@ -32,7 +32,6 @@ class Detector:
     sample_rate: int
     frame_length: int  # samples a frame, at `sample_rate`
     frame_seconds: float
-    samples_until_frame: int  # fewer than this, at `sample_rate`, bring no new score or event
     steppers: list[Stepper]
     _thresholds: np.ndarray
     _lowest_threshold: float
@@ -42,6 +41,7 @@ class Detector:
     _scores: np.ndarray
     _score_view: memoryview
     _filled: int
+    _room: int  # fewer samples than this, at `sample_rate`, cannot complete the frame
     _gathered: list[bytes]
     _gathered_type: np.dtype
     _frames: int
@@ -105,7 +105,7 @@ class Detector:
             self._resampler.clear()
         self._scores.fill(0)
         self._filled = self._frames = 0
-        self._gathered, self._gathered_type, self.samples_until_frame = [], INT16, self.frame_length
+        self._gathered, self._gathered_type, self._room = [], INT16, self.frame_length
         self._trigger = Trigger(self._names, self._thresholds, self.frame_seconds)
 
     def clone(self, sample_rate: int | None = None, only: Collection[str] | None = None) -> "Detector":
@@ -122,6 +122,11 @@ class Detector:
     @property
     def latest_scores(self) -> np.ndarray:
         return self._scores[self._order]
+
+    @property
+    def samples_until_frame(self) -> int:
+        """How many to read next. A resampler gives its output in bursts, so then it is a guess, of 10 ms or more."""
+        return max(self._room, self.sample_rate // 100 if self._resampler else 1)
 
     def _set_thresholds(self, thresholds: np.ndarray) -> None:
         self._thresholds, self._lowest_threshold = thresholds, float(thresholds.min())
@@ -147,8 +152,8 @@ class Detector:
 
     def _reserve(self, count: int, kind: np.dtype) -> bool:
         """Count a chunk towards the frame, if it is of the gathered type and too short to complete it."""
-        if 0 < count < self.samples_until_frame and kind is self._gathered_type:
-            self.samples_until_frame -= count
+        if 0 < count < self._room and kind is self._gathered_type:
+            self._room -= count
             return True
         return False
 
@@ -181,10 +186,9 @@ class Detector:
             self._frames += 1
             if self._may_fire() and (detection := self._trigger.update(self._frames, self._scores)):
                 detections.append(detection)
-        self.samples_until_frame = length - self._filled
+        self._room = length - self._filled
         if self._resampler:
-            missing = self.samples_until_frame - self._resampler.delay()
-            self.samples_until_frame = max(0, int(missing * self.sample_rate / self._model_rate))
+            self._room = int((self._room - self._resampler.delay()) * self.sample_rate / self._model_rate)
         return detections
 
     def _may_fire(self) -> bool:

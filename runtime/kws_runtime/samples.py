@@ -13,11 +13,14 @@ LARGEST_FLOAT = 8.0
 
 def checked(samples: Any) -> np.ndarray:
     """One channel as int16, or as finite float32 on the scale ±1."""
-    if isinstance(samples, bytes | bytearray):
+    if isinstance(samples, (bytes, bytearray)) or (type(samples) is memoryview and _is_of_bytes(samples)):
         if len(samples) % 2:
             raise AudioError("Bytes must be whole 16-bit samples, and this many is odd. Pass an even number.")
         return np.frombuffer(samples, "<i2")
-    array = np.asarray(samples)
+    try:
+        array = np.asarray(samples)
+    except ValueError:
+        raise AudioError("Samples must be one channel, not lists of different lengths. Join them first.") from None
     if array.ndim == 0:
         raise AudioError(f"Samples must be an array, not {type(samples).__name__}. For a file, use kws.read_audio.")
     if array.ndim != 1:
@@ -33,6 +36,11 @@ def checked(samples: Any) -> np.ndarray:
     if may_be_int16 and np.array_equal(narrowed := array.astype(INT16), array):
         return narrowed
     raise AudioError(f"Samples must be int16, or floats from -1 to 1, not {array.dtype}. Convert them first.")
+
+
+def _is_of_bytes(view: memoryview) -> bool:
+    """A view of a uint8 array holds 8-bit samples, which must not be read in pairs."""
+    return view.format == "B" and view.ndim == 1 and view.contiguous and not isinstance(view.obj, np.ndarray)
 
 
 def _checked_floats(array: np.ndarray) -> np.ndarray:

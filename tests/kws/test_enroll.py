@@ -7,6 +7,7 @@ from click.testing import CliRunner
 from kws.cli import main
 from kws.prompting import Prompter
 from kws_runtime.detector import Detector
+from kws_runtime.enrolling import enrol
 from kws_runtime.errors import AudioError, MicrophoneError
 from support.commands import Running
 from support.pulse import VirtualMicrophone, wait_until
@@ -31,6 +32,12 @@ def test_files_give_a_keyword_and_each_doubtful_one_is_named(tmp_path):
     assert "1.wav sounds unlike the others" in result.stderr and "2.wav is clipped" in result.stderr
     assert "0.wav" not in result.stderr and "from 3 recordings" in result.stdout
     assert heard(tmp_path / "me.kws") == ["ordinateur"]
+
+
+def test_a_bundled_model_that_does_not_hear_it_is_named(tmp_path, monkeypatch):
+    monkeypatch.setattr(enrol, "unheard_takes", lambda path, takes, model: takes[:2] if model == "tiny" else [])
+    result = enroll(tmp_path, [PHRASE] * 3)
+    assert result.exit_code == 0 and "With --model tiny, 2 of the 3 recordings" in result.stderr
 
 
 @pytest.mark.parametrize(

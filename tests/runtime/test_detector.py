@@ -114,6 +114,15 @@ def test_small_chunks_of_any_form_bring_each_event_in_the_call_that_completes_it
     assert found == eager.flush() and [event.keyword for event in events] == KEYWORDS
 
 
+@pytest.mark.parametrize("rate", [8000, 16000, 44100, 48000])
+def test_reading_what_the_detector_asks_for_takes_few_calls(shared, rate):
+    detector, frames, calls = shared.clone(rate), 0, 0
+    while frames < 20 and calls < 1000:
+        frames += len(detector.scores(np.zeros(detector.samples_until_frame, np.int16)))
+        calls += 1
+    assert frames == 20 and (calls == 20 if rate == 16000 else calls < 200)
+
+
 def test_a_chunk_may_be_overwritten_once_it_has_been_processed(detector):
     reused, events = np.zeros(160, np.int16), []
     for reused[:] in in_frames(SPEECH, 160):
@@ -143,7 +152,13 @@ def test_other_rates(rate, shared):
 
 
 def test_bytes_lists_and_columns(detector):
-    for samples in (SPEECH.tobytes(), SPEECH.tolist(), SPEECH[:, None], SPEECH.astype(">i2")):
+    for samples in (
+        SPEECH.tobytes(),
+        memoryview(SPEECH.tobytes()),
+        SPEECH.tolist(),
+        SPEECH[:, None],
+        SPEECH.astype(">i2"),
+    ):
         assert heard(detector, samples) == KEYWORDS
 
 
@@ -197,6 +212,8 @@ def test_clones_share_a_model_across_threads(shared):
         (np.zeros((100, 2), np.int16), "one channel"),
         (SPEECH.astype(np.int32), "Convert"),
         (b"odd", "even"),
+        ([[1], [1, 2]], "different lengths"),
+        (np.zeros(4, np.uint8).data, "uint8"),
         ("audio.wav", "read_audio"),
     ],
 )

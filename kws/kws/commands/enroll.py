@@ -52,7 +52,11 @@ def command(
         warn(advice)
     for take in unheard_takes(output, takes, model):
         warn(f"{take.label} does not set the keyword off. Enrol a longer phrase, somewhere quiet, or raise -s in use.")
-    click.echo(f'Enrolled "{name}" from {len(takes)} recordings. To try it: kws listen {shlex.quote(str(output))}')
+    for other in BUNDLED_MODELS:
+        if other != model and (unheard := unheard_takes(output, takes, other)):
+            warn(f"With --model {other}, {len(unheard)} of the {len(takes)} recordings do not set the keyword off.")
+    arguments = [str(output), *(["--model", model] if model != "default" else [])]
+    click.echo(f'Enrolled "{name}" from {len(takes)} recordings. To try it: kws listen {shlex.join(arguments)}')
 
 
 def _checked_name(name: str) -> str:
