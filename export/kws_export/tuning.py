@@ -31,8 +31,8 @@ def tune(model: onnx.ModelProto) -> onnx.ModelProto:
         # Learned weights are stored transposed; the mel filters, whose input spans too wide a range, are not.
         is_learned = node.op_type == "Gemm" and any(item.name == "transB" and item.i for item in node.attribute)
         if is_learned and (name := node.input[1]) in constants and constants[name].size >= FEWEST_INT8_WEIGHTS:
-            whole, scale = _rounded(constants[name])
-            constants[f"{name}.int8"], constants[f"{name}.scale"] = whole.T, scale.ravel()
+            rows, row_scales = _rounded(constants[name])
+            constants[f"{name}.int8"], constants[f"{name}.scale"] = rows.T, row_scales.ravel()
             inputs = [node.input[0], f"{name}.int8", f"{name}.scale", "", *node.input[2:]]
             node.CopyFrom(helper.make_node(INT8_PRODUCT, inputs, node.output, node.name, domain=ONNXRUNTIME_DOMAIN))
     return _closed(tuned, constants)
