@@ -102,5 +102,5 @@ class Stream:
         return detections
 
     def _bytes_to_next_frame(self) -> int:
-        missing = self._detector.frame_length - self._samples % self._detector.frame_length
+        missing = self._detector.samples_until_frame
         return math.ceil(missing * self._decoder.format.rate / self._detector.sample_rate) * self._decoder.stride

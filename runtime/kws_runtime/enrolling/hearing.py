@@ -52,10 +52,11 @@ class Hearing:
         closing, phones = [ends], np.array([len(chain) - 2 for chain in chains])
         for back in range(1, CLOSING_STATES):
             closing.append(np.where(back <= phones, tables.sources[closing[-1]], closing[-1]))
+        closing_states = np.array(closing)
         for frames in self._copies:
             results = list(self._run(frames, tables, output))
             peaks.append(np.max([result[output][ends] for result in results], 0))
-            waiting.append(results[-1]["next_paths"][np.array(closing)].max(0))
+            waiting.append(results[-1]["next_paths"][closing_states].max(0))
         return Margins(np.transpose(peaks - tables.cutoffs), np.transpose(waiting - tables.cutoffs))
 
     def _frames(self, samples: Samples, speed: float) -> np.ndarray:
