@@ -36,7 +36,7 @@ def is_mp4(source: Source) -> bool:
 def decode_container(source: Source) -> Iterator[av.AudioFrame | None]:
     """The first audio track's frames, with None for each that is damaged. Raises EOFError after a cut."""
     options = OPTIONS | LIVE_OPTIONS if source.is_live else OPTIONS
-    with av.open(source.rewound(), "r", container_options=options, metadata_errors="ignore") as container:
+    with av.open(source.rewound(), "r", container_options=options) as container:
         if not container.streams.audio or container.streams.audio[0].codec_context is None:
             raise AudioError("has no audio track that can be decoded.")
         stream = container.streams.audio[0]
