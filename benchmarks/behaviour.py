@@ -13,7 +13,7 @@ import numpy as np
 
 import kws
 from kws_runtime.audio.files import find_audio
-from kws_runtime.pronunciation import pronounce
+from kws_runtime.g2p import pronounce
 from kws_runtime.trigger import events
 
 RATE = 16000

@@ -14,8 +14,8 @@ import numpy as np
 from kws_models.corpus.rooms import reverberate
 from kws_models.corpus.store import FRAME_HOP, PHONE, SILENCE, STARTS, UNUSABLE, WORD_START, Corpus, Recording
 from kws_runtime.audio.files import find_audio, read_audio
+from kws_runtime.g2p import split_words
 from kws_runtime.phones import VOWELS
-from kws_runtime.pronunciation import split_words
 
 RATE = 16000
 PHONES_A_PHRASE = range(6, 13)

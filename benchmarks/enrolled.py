@@ -19,9 +19,9 @@ from kws.evaluation.alarms import Alarms
 from kws.evaluation.playing import Player
 from kws_runtime.audio.files import find_audio, read_audio
 from kws_runtime.detector import Detector
-from kws_runtime.enrolling.enrol import BUNDLED_MODELS, enrol, unlike_takes
-from kws_runtime.enrolling.takes import SAMPLE_RATE, Take, cut_take, find_phrase
-from kws_runtime.model_file import load_model
+from kws_runtime.keywords.enrol.enrol import BUNDLED_MODELS, enrol, unlike_takes
+from kws_runtime.keywords.enrol.takes import SAMPLE_RATE, Take, cut_take, find_phrase
+from kws_runtime.model.file import load_model
 
 ENROLLED, REPEATS, OTHERS = 3, 5, 6  # recordings of a word that enrol it, that a speaker needs, and by other speakers
 FALSE_ALARMS_AN_HOUR = 0.37

@@ -5,12 +5,12 @@ from contextlib import ExitStack
 from importlib import import_module
 from pathlib import Path
 
-from kws_export.checking import CHECKED_FRAMES, Expected
-from kws_export.features import without_front_end
-from kws_export.merging import closed_graph
-from kws_export.summary import in_kilobytes, multiply_adds, operators, state_bytes
+from kws_export.passes.features import without_front_end
+from kws_export.passes.merging import closed_graph
+from kws_export.passes.unrolling import unroll
 from kws_export.targets import Built, Job
-from kws_export.unrolling import unroll
+from kws_export.targets.summary import in_kilobytes, multiply_adds, operators, state_bytes
+from kws_export.verify.checking import CHECKED_FRAMES, Expected
 from kws_runtime.detector import Detector
 from kws_runtime.errors import KwsError
 from kws_runtime.files import replacing

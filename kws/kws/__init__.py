@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 from kws_runtime.errors import AudioError, KeywordError, KwsError, MicrophoneError, ModelError
 
 if TYPE_CHECKING:
-    from kws.listening import Listener, listen
+    from kws.listening.listener import Listener, listen
     from kws_runtime.audio.files import read_audio
     from kws_runtime.detector import Detector
     from kws_runtime.trigger import Detection
@@ -28,8 +28,8 @@ __all__ = [
 _HOME = {
     "Detection": "kws_runtime.trigger",
     "Detector": "kws_runtime.detector",
-    "Listener": "kws.listening",
-    "listen": "kws.listening",
+    "Listener": "kws.listening.listener",
+    "listen": "kws.listening.listener",
     "read_audio": "kws_runtime.audio.files",
 }
 

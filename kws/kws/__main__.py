@@ -1,4 +1,4 @@
-from kws.cli import main
+from kws.cli.main import main
 
 if __name__ == "__main__":
     main(prog_name="kws")

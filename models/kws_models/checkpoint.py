@@ -6,8 +6,8 @@ from typing import Any
 
 import torch
 
-from kws_models.network import Network
-from kws_models.shape import Shape
+from kws_models.nn.config import ModelConfig
+from kws_models.nn.network import Network
 from kws_runtime.errors import ModelError
 from kws_runtime.files import replacing
 
@@ -35,7 +35,7 @@ def read_checkpoint(name: str | Path) -> tuple[Network, dict[str, Any]]:
     try:
         contents = torch.load(path, "cpu", weights_only=True)
         if contents["format_version"] <= FORMAT_VERSION:
-            network = Network(Shape(**UNSTATED_SHAPE | contents["shape"]))
+            network = Network(ModelConfig(**UNSTATED_SHAPE | contents["shape"]))
             network.load_state_dict(contents["weights"])
             return network.eval(), contents
     except Exception:  # a damaged archive raises almost anything

@@ -9,7 +9,7 @@ import soxr
 from numpy.typing import ArrayLike
 
 from kws_runtime.errors import AudioError, KeywordError
-from kws_runtime.keywords import Keyword, load_keywords, longest_framed
+from kws_runtime.keywords.loading import Keyword, load_keywords, longest_framed
 from kws_runtime.samples import FLOAT32, INT16, checked
 from kws_runtime.stepper import Stepper
 from kws_runtime.trigger import Detection, Trigger

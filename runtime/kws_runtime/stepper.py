@@ -6,7 +6,7 @@ from itertools import cycle
 
 import numpy as np
 
-from kws_runtime.model_file import Session
+from kws_runtime.model.file import Session
 
 
 class Stepper:

@@ -4,19 +4,19 @@ import pytest
 import torch
 
 import kws
-from kws_export.merging import closed_graph
-from kws_export.open_model import open_model, save_model
-from kws_export.parity import FLOAT, INT8, check_parity
-from kws_export.probe import probe_frames
-from kws_export.running import run
-from kws_export.tracing import trace
-from kws_export.tuning import tune, untune
-from kws_export.unrolling import unroll
-from kws_models.cells import CELLS
+from kws_export.from_torch.open_model import open_model, save_model
+from kws_export.from_torch.parity import FLOAT, INT8, check_parity
+from kws_export.from_torch.tracing import trace
+from kws_export.passes.merging import closed_graph
+from kws_export.passes.tuning import tune, untune
+from kws_export.passes.unrolling import unroll
+from kws_export.verify.probe import probe_frames
+from kws_export.verify.running import run
 from kws_models.checkpoint import load_network
-from kws_models.network import Network
-from kws_models.shape import Shape
-from kws_runtime.model_file import BUNDLED
+from kws_models.nn.cells import CELLS
+from kws_models.nn.config import ModelConfig
+from kws_models.nn.network import Network
+from kws_runtime.model.file import BUNDLED
 from support.speech import say
 
 SMALL = {"hidden": 64, "feed_forward": 0, "speller": 8}
@@ -25,7 +25,7 @@ SMALL = {"hidden": 64, "feed_forward": 0, "speller": 8}
 @pytest.mark.parametrize("cell", CELLS)
 def test_each_cell_exports_and_runs_in_the_detector(cell, tmp_path):
     torch.manual_seed(0)
-    network = Network(Shape(cell, layers=2, **SMALL))
+    network = Network(ModelConfig(cell, layers=2, **SMALL))
     network.slope.fill_(0.5)  # so that an untrained model's scores do not round to zero
     save_model(open_model(network, frames=100), tmp_path / "model.onnx")
     scores = kws.Detector(["hello", "good morning"], model=tmp_path / "model.onnx").scores(say("sentence"))
@@ -35,7 +35,7 @@ def test_each_cell_exports_and_runs_in_the_detector(cell, tmp_path):
 @pytest.mark.parametrize(("layers", "frame_ms"), [(1, 360), (2, 120)])
 def test_an_unrolled_gru_gives_what_the_operator_does(layers, frame_ms, tmp_path):
     torch.manual_seed(0)
-    network = Network(Shape(layers=layers, frame_ms=frame_ms, **SMALL))
+    network = Network(ModelConfig(layers=layers, frame_ms=frame_ms, **SMALL))
     for name, parameter in network.named_parameters():
         if "cell" in name and name.endswith("bias"):
             parameter.data.normal_()
@@ -49,7 +49,7 @@ def test_an_unrolled_gru_gives_what_the_operator_does(layers, frame_ms, tmp_path
 
 
 def test_a_graph_that_differs_from_pytorch_is_refused():
-    network = Network(Shape(**SMALL))
+    network = Network(ModelConfig(**SMALL))
     graph = trace(network)
     network.acoustic.layers[0].cell.of_state[0].weight.data *= 1.2
     with pytest.raises(kws.ModelError, match="differ from PyTorch"):

@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 from onnx import helper
 
 from kws import Detector
-from kws_export.graphs import float_value
+from kws_export.passes.graphs import float_value
 from kws_export.targets import arena, c_library
 from kws_runtime.trigger import Trigger
 from support.exports import HOSTILE_NAME, KEYWORDS, contents, enrolled, export, jumpy_scores, speech

@@ -13,9 +13,9 @@ import tract
 
 from kws import Detector
 from kws_export import exporting
-from kws_export.graphs import constants_of, rebuilt, shape_of, state_shapes
-from kws_export.running import run
+from kws_export.passes.graphs import constants_of, rebuilt, shape_of, state_shapes
 from kws_export.targets import onnx_file
+from kws_export.verify.running import run
 from kws_runtime.errors import ModelError
 from support.exports import HOSTILE_NAME, KEYWORDS, contents, enrolled, export, in_frames, speech
 from support.speech import write_wav
@@ -211,7 +211,7 @@ def test_bad_requests_are_refused(tmp_path, monkeypatch, arguments, message):
 def test_exporting_needs_no_torch(tmp_path):
     code = (
         "import sys; sys.modules.update(torch=None, librosa=None, kws_models=None);"
-        "import kws_export.targets.c_library, kws_export.targets.web_page, kws.cli; kws.cli.main()"
+        "import kws_export.targets.c_library, kws_export.targets.web_page, kws.cli.main; kws.cli.main.main()"
     )
     options = ["export", "hey computer", "--target", "portable", "--int8", "--features", "-o", tmp_path / "a.onnx"]
     result = subprocess.run([sys.executable, "-c", code, *options], capture_output=True, text=True)

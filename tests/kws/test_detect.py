@@ -10,10 +10,10 @@ import pytest
 from click.testing import CliRunner
 
 import kws
-from kws.cli import main
-from kws.options import build_detector
-from kws.scanning import Scan, count_workers
-from kws.timeline import MAX_COLUMNS, Columns
+from kws.cli.main import main
+from kws.cli.options import build_detector
+from kws.cli.output.timeline import MAX_COLUMNS, Columns
+from kws.cli.scanning import Scan, count_workers
 from support.commands import KWS, Running, run_kws
 from support.pulse import wait_until
 from support.recordings import FORMS, encode, with_length

@@ -4,11 +4,11 @@ import numpy as np
 import pytest
 from click.testing import CliRunner
 
-from kws.cli import main
-from kws.prompting import Prompter
+from kws.cli.main import main
+from kws.cli.prompting import Prompter
 from kws_runtime.detector import Detector
-from kws_runtime.enrolling import enrol
 from kws_runtime.errors import AudioError, MicrophoneError
+from kws_runtime.keywords.enrol import enrol
 from support.commands import Running
 from support.pulse import VirtualMicrophone, wait_until
 from support.speech import SAMPLE_RATE, say, write_wav

@@ -5,7 +5,7 @@ import pytest
 from click.testing import CliRunner
 
 import kws
-from kws.cli import main
+from kws.cli.main import main
 from kws.evaluation import summary
 from support.speech import say, write_wav
 

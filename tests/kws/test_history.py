@@ -3,7 +3,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from kws.history import History
+from kws.listening.history import History
 from kws_runtime.errors import AudioError
 
 

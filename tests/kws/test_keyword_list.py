@@ -2,7 +2,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from kws.keyword_list import read_keyword_list
+from kws.cli.keyword_list import read_keyword_list
 from kws_runtime.errors import KeywordError, KwsError
 
 

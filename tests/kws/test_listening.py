@@ -10,9 +10,9 @@ import numpy as np
 import pytest
 
 import kws
-from kws.actions import MAX_RUNNING, Action
-from kws.clips import ClipFolder
-from kws.meter import render
+from kws.cli.actions import MAX_RUNNING, Action
+from kws.cli.clips import ClipFolder
+from kws.cli.output.meter import render
 from support.pulse import VirtualMicrophone, wait_until
 from support.speech import say
 

@@ -8,17 +8,17 @@ import pytest
 from click.testing import CliRunner
 
 import kws
-from kws.cli import main
+from kws.cli.main import main
 from kws.profiling import timing
 from kws.profiling.graph import STAGES, node_stages, read_nodes
 from kws.profiling.summary import summarise
-from kws_models.network import Network
-from kws_models.shape import Shape
+from kws_models.nn.config import ModelConfig
+from kws_models.nn.network import Network
 from support.pulse import VirtualMicrophone
 from support.speech import say, write_wav
 
 WITHOUT_EXTRAS = (
-    "import sys; sys.modules.update(onnx=None, torch=None, matplotlib=None); from kws.cli import main; main()"
+    "import sys; sys.modules.update(onnx=None, torch=None, matplotlib=None); from kws.cli.main import main; main()"
 )
 
 
@@ -54,7 +54,7 @@ def test_a_recording_is_played_and_a_picture_drawn(tmp_path):
 
 def test_an_untrained_shape_is_sized_and_stays_silent():
     report = report_of("--cell", "mgu", "--hidden", 16, "--layers", 2, "--feed-forward", 0)
-    assert report["parameters"] == Network(Shape("mgu", 16, 2, 0)).stepped_parameters()
+    assert report["parameters"] == Network(ModelConfig("mgu", 16, 2, 0)).stepped_parameters()
     assert report["cell"] == "mgu" and report["flat_out"]["detections"] == 0
 
 

@@ -1,6 +1,6 @@
 import pytest
 
-from kws.recording_folders import recordings_by_phrase
+from kws.cli.recording_folders import recordings_by_phrase
 from kws_runtime.errors import KwsError
 
 

@@ -16,8 +16,8 @@ from wyoming.client import AsyncClient
 from wyoming.info import Describe
 from wyoming.wake import Detect
 
-from kws.cli import main
-from kws.commands.serve import command
+from kws.cli.commands.serve import command
+from kws.cli.main import main
 from kws.server.addresses import Tcp, format_uri, parse_uri
 from kws.server.discovery import announced
 from kws.server.limits import Limits
@@ -125,7 +125,7 @@ def test_a_zeroconf_name_that_is_taken(responder):
 @pytest.mark.parametrize("scheme", ["tcp", "unix"])
 def test_zeroconf_refuses_an_address_that_others_cannot_reach(responder, scheme, socket_path):
     uri = "tcp://127.0.0.1:0" if scheme == "tcp" else f"unix://{socket_path}"
-    with mock.patch("kws.commands.serve.start_journal"):
+    with mock.patch("kws.cli.commands.serve.start_journal"):
         result = CliRunner().invoke(main, ["serve", "--zeroconf", "hey computer", "--uri", uri])
     assert result.exit_code == 1
     assert "other machines can reach" in result.stderr

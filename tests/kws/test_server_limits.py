@@ -202,7 +202,7 @@ def test_warnings_are_rationed(monkeypatch):
     def passed(messages):
         return sum(ration.filter(logging.makeLogRecord({"msg": text, "levelno": logging.WARNING})) for text in messages)
 
-    ration = journal.Ration()
+    ration = journal.RateLimit()
     monkeypatch.setattr(journal, "monotonic", lambda: 0)
     assert passed(["same"] * 10) == 1
     assert passed(map(str, range(1000))) == journal.MOST_WARNINGS - 1

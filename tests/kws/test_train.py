@@ -6,8 +6,8 @@ import pytest
 from click.testing import CliRunner
 
 import kws
-from kws.cli import main
-from kws.recording_folders import recordings_by_phrase
+from kws.cli.main import main
+from kws.cli.recording_folders import recordings_by_phrase
 from kws_runtime.errors import KwsError
 from support.commands import KWS, Running
 from support.pulse import wait_until
@@ -58,7 +58,7 @@ def test_it_shows_progress_and_reports(trained):
 
 
 def test_the_model_needs_no_bundled_one(trained, monkeypatch, tmp_path):
-    monkeypatch.setattr("kws_runtime.model_file.BUNDLED", tmp_path)
+    monkeypatch.setattr("kws_runtime.model.file.BUNDLED", tmp_path)
     assert heard(trained[0], "smart mirror") == ["smart mirror"]
 
 

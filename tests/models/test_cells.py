@@ -6,7 +6,7 @@ import pytest
 import torch
 from onnx import TensorProto, helper, numpy_helper
 
-from kws_models.cells import CELLS
+from kws_models.nn.cells import CELLS
 
 INPUTS, HIDDEN, BANDS, STEPS, BATCH = 8, 12, 4, 7, 3
 X = np.random.default_rng(0).normal(size=(STEPS, BATCH, INPUTS)).astype(np.float32)

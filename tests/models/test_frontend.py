@@ -3,8 +3,8 @@ import numpy as np
 import pytest
 import torch
 
-from kws_models import frontend
-from kws_models.frontend import FLOOR, HOP, WINDOW, LogMel
+from kws_models.nn import frontend
+from kws_models.nn.frontend import FLOOR, HOP, WINDOW, LogMel
 
 SIGNAL = np.random.default_rng(0).normal(0, 0.1, 20 * HOP).astype(np.float32)
 

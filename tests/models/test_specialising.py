@@ -9,23 +9,23 @@ from hypothesis import strategies as st
 
 from kws_models.checkpoint import load_network
 from kws_models.corpus.store import PHONE, STARTS, Corpus
-from kws_models.specialising import specialise as pipeline
-from kws_models.specialising.examples import FRAMES_A_STEP, Examples
-from kws_models.specialising.inventory import take_inventory
-from kws_models.specialising.negatives import Negatives
-from kws_models.specialising.recordings import Recordings
-from kws_models.specialising.scripts import in_context
-from kws_models.specialising.specialist import Specialist
-from kws_models.specialising.splicing import _choose_halves, splice
-from kws_models.specialising.thresholds import CROP_SECONDS, Hearing
-from kws_models.specialising.tuning import phrase_loss
-from kws_models.training.muon import Muon
+from kws_models.train.finetune import specialise as pipeline
+from kws_models.train.finetune.examples import FRAMES_A_STEP, Examples
+from kws_models.train.finetune.inventory import take_inventory
+from kws_models.train.finetune.negatives import Negatives
+from kws_models.train.finetune.recordings import Recordings
+from kws_models.train.finetune.scripts import in_context
+from kws_models.train.finetune.specialist import Specialist
+from kws_models.train.finetune.splicing import _choose_halves, splice
+from kws_models.train.finetune.thresholds import CROP_SECONDS, Hearing
+from kws_models.train.finetune.tuning import phrase_loss
+from kws_models.train.muon import Muon
 from kws_runtime.errors import AudioError
-from kws_runtime.model_file import load_model
+from kws_runtime.g2p import pronounce
+from kws_runtime.keywords.tables import START, make_tables
+from kws_runtime.keywords.tokens import spell
+from kws_runtime.model.file import load_model
 from kws_runtime.phones import PHONES
-from kws_runtime.pronunciation import pronounce
-from kws_runtime.spelling import spell
-from kws_runtime.tables import START, make_tables
 from support.speech import clip_path, write_wav
 
 DELAY = 12

@@ -4,15 +4,15 @@ import numpy as np
 import pytest
 import torch
 
-from kws_models.spelling.alignment import align
-from kws_models.spelling.held_out import measure, split
-from kws_models.spelling.lexicon import read_cmudict, write_lexicon
-from kws_models.spelling.network import SpellingNetwork
-from kws_models.spelling.training import train
+from kws_models.g2p.alignment import align
+from kws_models.g2p.held_out import measure, split
+from kws_models.g2p.lexicon import read_cmudict, write_lexicon
+from kws_models.g2p.network import SpellingNetwork
+from kws_models.g2p.training import train
 from kws_runtime.errors import ModelError
-from kws_runtime.pronunciation.guessing import guess
-from kws_runtime.pronunciation.letter_to_sound import LETTERS, LetterToSound
-from kws_runtime.pronunciation.lexicon import HEADER, LEXICON_PATH
+from kws_runtime.g2p.guessing import guess
+from kws_runtime.g2p.letter_to_sound import LETTERS, LetterToSound
+from kws_runtime.g2p.lexicon import HEADER, LEXICON_PATH
 
 TOY_SOUNDS = {"b": ("B",), "d": ("D",), "x": ("K", "S"), "a": ("AE1",), "i": ("IH1",), "e": ()}
 TOY_WORDS = [

@@ -2,15 +2,15 @@ import numpy as np
 import pytest
 import torch
 
-from kws_models.cells import CELLS
 from kws_models.corpus.store import PHONE, STARTS, Corpus
-from kws_models.training.batches import Batches
-from kws_models.training.crops import CropSampler
-from kws_models.training.loop import Run
-from kws_models.training.recipe import RECIPES, Data, read_recipe
-from kws_models.training.trials import _swapped
+from kws_models.nn.cells import CELLS
+from kws_models.train.batches import Batches
+from kws_models.train.crops import CropSampler
+from kws_models.train.loop import Run
+from kws_models.train.negatives import _swapped
+from kws_models.train.recipe import RECIPES, Data, read_recipe
 from kws_runtime.errors import KwsError
-from kws_runtime.spelling import AFTER, BEFORE
+from kws_runtime.keywords.tokens import AFTER, BEFORE
 
 QUICK = (
     "model.hidden=16",
@@ -23,7 +23,7 @@ QUICK = (
 
 @pytest.fixture(autouse=True)
 def brief_validation(monkeypatch):
-    monkeypatch.setattr("kws_models.training.loop.VALIDATION_BATCHES", 1)
+    monkeypatch.setattr("kws_models.train.loop.VALIDATION_BATCHES", 1)
 
 
 def start(corpus, folder, *overrides):

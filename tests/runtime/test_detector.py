@@ -7,7 +7,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import kws
-from kws_runtime.model_file import BUNDLED
+from kws_runtime.model.file import BUNDLED
 from support.exports import export, in_frames
 from support.speech import PHRASES, say, to_int16
 

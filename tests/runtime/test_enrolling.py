@@ -8,19 +8,19 @@ import soxr
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from kws_runtime import model_file
 from kws_runtime.detector import Detector
-from kws_runtime.enrolling.agreement import distance, odd_ones_out
-from kws_runtime.enrolling.ctc import log_likelihoods, sample_labels
-from kws_runtime.enrolling.enrol import BUNDLED_MODELS, enrol, unlike_takes
-from kws_runtime.enrolling.hearing import Hearing
-from kws_runtime.enrolling.takes import cut_take, find_phrase, read_take
-from kws_runtime.enrolment import Enrolment, is_name
 from kws_runtime.errors import AudioError, ModelError
-from kws_runtime.model_file import load_model
+from kws_runtime.g2p import pronounce
+from kws_runtime.keywords.enrol.agreement import distance, odd_ones_out
+from kws_runtime.keywords.enrol.ctc import log_likelihoods, sample_labels
+from kws_runtime.keywords.enrol.enrol import BUNDLED_MODELS, enrol, unlike_takes
+from kws_runtime.keywords.enrol.hearing import Hearing
+from kws_runtime.keywords.enrol.takes import cut_take, find_phrase, read_take
+from kws_runtime.keywords.enrolment import Enrolment, is_name
+from kws_runtime.keywords.tokens import spell
+from kws_runtime.model import file as model_file
+from kws_runtime.model.file import load_model
 from kws_runtime.phones import PHONES
-from kws_runtime.pronunciation import pronounce
-from kws_runtime.spelling import spell
 from support.speech import SAMPLE_RATE, say, write_wav
 
 quick = settings(derandomize=True, max_examples=25, deadline=None)

@@ -5,10 +5,10 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from kws_runtime.errors import KeywordError
+from kws_runtime.g2p import in_dictionary, pronounce, pronounce_word, split_words
+from kws_runtime.g2p.lexicon import LEXICON_PATH, look_up
+from kws_runtime.g2p.phrases import MAX_ALTERNATIVES, MAX_CHARACTERS
 from kws_runtime.phones import CONSONANTS, VOWELS, unstressed
-from kws_runtime.pronunciation import in_dictionary, pronounce, pronounce_word, split_words
-from kws_runtime.pronunciation.lexicon import LEXICON_PATH, look_up
-from kws_runtime.pronunciation.phrases import MAX_ALTERNATIVES, MAX_CHARACTERS
 
 STRESSED_PHONES = {*CONSONANTS, *(vowel + stress for vowel in VOWELS for stress in "012")}
 quick = settings(derandomize=True, deadline=None, max_examples=150)

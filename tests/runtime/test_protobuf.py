@@ -4,9 +4,9 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from hypothesis.extra.numpy import array_shapes, arrays
 
-from kws_runtime.model_file import ENROLLING_OUTPUTS, load_model
-from kws_runtime.protobuf import with_constants
-from kws_runtime.tables import TABLES
+from kws_runtime.keywords.tables import TABLES
+from kws_runtime.model.file import ENROLLING_OUTPUTS, load_model
+from kws_runtime.model.protobuf import with_constants
 
 TABLE = arrays(st.sampled_from([np.float32, np.int64]), array_shapes(max_dims=2, max_side=200))
 

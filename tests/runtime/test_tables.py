@@ -7,11 +7,11 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import kws
-from kws_runtime.enrolling.hearing import Hearing
-from kws_runtime.enrolling.takes import cut_take
-from kws_runtime.model_file import BUNDLED, load_model
-from kws_runtime.pronunciation import pronounce
-from kws_runtime.spelling import spell
+from kws_runtime.g2p import pronounce
+from kws_runtime.keywords.enrol.hearing import Hearing
+from kws_runtime.keywords.enrol.takes import cut_take
+from kws_runtime.keywords.tokens import spell
+from kws_runtime.model.file import BUNDLED, load_model
 from support.exports import export
 from support.speech import say
 

@@ -5,9 +5,9 @@ from pathlib import Path
 import numpy as np
 from click.testing import CliRunner
 
-from kws.cli import main
-from kws_runtime.enrolment import Enrolment
-from kws_runtime.pronunciation import pronounce
+from kws.cli.main import main
+from kws_runtime.g2p import pronounce
+from kws_runtime.keywords.enrolment import Enrolment
 from support.speech import say, to_int16
 
 KEYWORDS = ["hey computer", "smart mirror"]

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import onnx
 
-from kws_export.checking import Checked, Expected
+from kws_export.verify.checking import Checked, Expected
 from kws_runtime.detector import Detector
 
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import onnx
 
-from kws_export.graphs import shape_of
+from kws_export.passes.graphs import shape_of
 
 # Each reads an element before it writes the same one, so its output can lie over an input that it is last to read.
 IN_PLACE = {"Add", "Sub", "Mul", "Max", "Relu", "Sigmoid", "Tanh", "Log", "Reshape", "Squeeze", "Unsqueeze"}

@@ -13,14 +13,14 @@ import onnx
 from emx_onnx_cgen.compiler import Compiler, CompilerOptions
 from onnx import TensorProto
 
-from kws_export.checking import REFERENCE_FRAMES, Checked, check
-from kws_export.graphs import constants_of, copied, shape_of, state_shapes
-from kws_export.summary import in_kilobytes
+from kws_export.passes.graphs import constants_of, copied, shape_of, state_shapes
+from kws_export.passes.unrolling import unroll
 from kws_export.targets import Built, Job
 from kws_export.targets.arena import plan
 from kws_export.targets.lowering import lower
 from kws_export.targets.settings import settings
-from kws_export.unrolling import unroll
+from kws_export.targets.summary import in_kilobytes
+from kws_export.verify.checking import REFERENCE_FRAMES, Checked, check
 from kws_runtime.errors import ModelError
 
 TEMPLATES = Path(__file__).with_name("c")

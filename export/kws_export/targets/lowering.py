@@ -4,8 +4,8 @@ import numpy as np
 import onnx
 from onnx import TensorProto, helper
 
-from kws_export.graphs import constants_of, rebuilt
-from kws_export.tuning import INT8_PRODUCT, tune
+from kws_export.passes.graphs import constants_of, rebuilt
+from kws_export.passes.tuning import INT8_PRODUCT, tune
 
 
 def lower(model: onnx.ModelProto, int8: bool) -> onnx.ModelProto:

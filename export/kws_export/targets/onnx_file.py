@@ -7,10 +7,10 @@ from tempfile import TemporaryDirectory
 import onnx
 import onnxruntime
 
-from kws_export.checking import check
+from kws_export.passes.tuning import tune
+from kws_export.passes.unrolling import unroll
 from kws_export.targets import Built, Job
-from kws_export.tuning import tune
-from kws_export.unrolling import unroll
+from kws_export.verify.checking import check
 
 
 def build(job: Job) -> Built:

@@ -6,14 +6,14 @@ from contextlib import closing
 import numpy as np
 import onnx
 
-from kws_export.checking import check
-from kws_export.features import FrontEnd, without_front_end
-from kws_export.graphs import audio_input, constants_of, rebuilt
-from kws_export.probe import probe_frames
-from kws_export.qdq import quantise
+from kws_export.passes.features import FrontEnd, without_front_end
+from kws_export.passes.graphs import audio_input, constants_of, rebuilt
+from kws_export.passes.qdq import quantise
+from kws_export.passes.unrolling import unroll
 from kws_export.targets import Built, Job
 from kws_export.targets.onnx_file import beside
-from kws_export.unrolling import unroll
+from kws_export.verify.checking import check
+from kws_export.verify.probe import probe_frames
 from kws_runtime.audio.files import find_audio, stream_audio
 from kws_runtime.errors import AudioError
 

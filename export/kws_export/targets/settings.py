@@ -2,7 +2,7 @@
 
 from kws_export.targets import Job
 from kws_runtime.detector import FLUSH_SECONDS
-from kws_runtime.model_file import FORMAT_VERSION
+from kws_runtime.model.file import FORMAT_VERSION
 from kws_runtime.trigger import Trigger
 
 

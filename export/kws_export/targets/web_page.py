@@ -3,13 +3,13 @@
 import json
 from pathlib import Path
 
-from kws_export.checking import check
-from kws_export.graphs import state_shapes
-from kws_export.summary import in_kilobytes
+from kws_export.passes.graphs import state_shapes
+from kws_export.passes.tuning import tune
 from kws_export.targets import Built, Job
 from kws_export.targets.settings import settings
+from kws_export.targets.summary import in_kilobytes
 from kws_export.targets.web_runtime import runtime_files
-from kws_export.tuning import tune
+from kws_export.verify.checking import check
 
 PAGE = Path(__file__).with_name("web")
 

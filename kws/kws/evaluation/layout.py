@@ -6,7 +6,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from kws.folder_names import name_key
+from kws.evaluation.folder_names import name_key
 from kws_runtime.audio.files import find_audio
 from kws_runtime.errors import KwsError
 

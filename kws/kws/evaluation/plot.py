@@ -7,9 +7,9 @@ from matplotlib.artist import Artist
 from matplotlib.axes import Axes
 from matplotlib.ticker import FuncFormatter, LogLocator, NullFormatter, PercentFormatter
 
+from kws.cli.output.figures import saved_figure
+from kws.cli.output.lines import printable
 from kws.evaluation.measure import Report
-from kws.figures import saved_figure
-from kws.lines import printable
 
 MOST_CURVES, PANELS_A_ROW = 10, 3
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from kws.columns import format_columns
+from kws.cli.output.columns import format_columns
 from kws.evaluation.measure import Report
 
 MOST_ROWS = 20

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from kws_runtime.protobuf import MODEL_GRAPH, contents
+from kws_runtime.model.protobuf import MODEL_GRAPH, contents
 
 STAGES = ("front_end", "acoustic_model", "scorer")
 

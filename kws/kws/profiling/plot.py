@@ -4,8 +4,8 @@ from pathlib import Path
 
 from matplotlib.axes import Axes
 
-from kws.figures import saved_figure
-from kws.lines import printable
+from kws.cli.output.figures import saved_figure
+from kws.cli.output.lines import printable
 from kws.profiling.summary import RUNS, STAGE_NAMES
 from kws.profiling.timing import Report
 

@@ -12,8 +12,8 @@ import numpy as np
 
 from kws.profiling.graph import STAGES, node_stages, read_nodes
 from kws_runtime.detector import INT16_STEP, Detector
-from kws_runtime.keywords import Engine
-from kws_runtime.model_file import Session
+from kws_runtime.keywords.loading import Engine
+from kws_runtime.model.file import Session
 from kws_runtime.stepper import Stepper
 
 TIMED_FRAMES, PROFILED_FRAMES = 1000, 60

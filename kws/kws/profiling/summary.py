@@ -2,8 +2,8 @@
 
 from statistics import median
 
-from kws.columns import format_columns
-from kws.lines import printable
+from kws.cli.output.columns import format_columns
+from kws.cli.output.lines import printable
 from kws.profiling.timing import Report
 
 RUNS = {"flat_out": "Flat out", "real_time": "Real-time pace", "microphone": "Microphone"}

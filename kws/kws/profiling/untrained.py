@@ -5,11 +5,11 @@ from typing import Any
 
 import torch
 
-from kws_export.open_model import save_model
-from kws_export.tracing import trace
-from kws_export.tuning import tune
-from kws_models.network import Network
-from kws_models.shape import Shape
+from kws_export.from_torch.open_model import save_model
+from kws_export.from_torch.tracing import trace
+from kws_export.passes.tuning import tune
+from kws_models.nn.config import ModelConfig
+from kws_models.nn.network import Network
 from kws_runtime.errors import ModelError
 
 MOST_PARAMETERS = 50_000_000
@@ -18,8 +18,8 @@ IMPOSSIBLE_ALLOWANCE = -30.0
 
 
 def save_untrained(path: Path, **dimensions: Any) -> None:
-    """`dimensions` are fields of `Shape`."""
-    shape = Shape(**dimensions)
+    """`dimensions` are fields of `ModelConfig`."""
+    shape = ModelConfig(**dimensions)
     with torch.device("meta"):
         parameters = Network(shape).stepped_parameters()
     if parameters > MOST_PARAMETERS:

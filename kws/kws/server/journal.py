@@ -7,7 +7,7 @@ PERIOD_SECONDS = 600
 MOST_WARNINGS = 50  # a period
 
 
-class Ration(logging.Filter):
+class RateLimit(logging.Filter):
     """Passes each distinct warning once a period."""
 
     def __init__(self) -> None:
@@ -30,6 +30,6 @@ class Ration(logging.Filter):
 def start_journal(debug: bool) -> None:
     handler = logging.StreamHandler()
     if not debug:
-        handler.addFilter(Ration())
+        handler.addFilter(RateLimit())
     logging.basicConfig(format="%(message)s", handlers=[handler])
     logging.getLogger("kws.server").setLevel(logging.DEBUG if debug else logging.INFO)

@@ -6,12 +6,12 @@ from torch.nn.utils.rnn import pad_sequence
 
 from kws_models.corpus.store import FEATURE_STEP, Recording, blank_alignment
 from kws_models.corpus.viterbi import force_align
-from kws_models.network import Network
+from kws_models.nn.config import WINDOWS_A_STEP
+from kws_models.nn.network import Network
+from kws_models.nn.units import UNITS
 from kws_models.precision import fast_arithmetic
-from kws_models.shape import WINDOWS_A_STEP
-from kws_models.units import UNITS
 from kws_runtime.errors import KeywordError
-from kws_runtime.pronunciation import pronounce_word, split_words
+from kws_runtime.g2p import pronounce_word, split_words
 
 BATCH = 32
 

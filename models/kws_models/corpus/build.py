@@ -22,7 +22,7 @@ SPHINX_HOURS = 3
 
 
 @dataclass
-class Built:
+class Prepared:
     corpus: Corpus
     problems: list[str] = field(default_factory=list)  # one for each file that was left out
     without_text: int = 0
@@ -37,11 +37,12 @@ def build_corpus(
     transcribe: bool = False,
     views: int = VIEWS,
     jobs: int = 1,
-) -> Built:
+    rooms: Sequence[Path] = (),
+) -> Prepared:
     """Add to the corpus in `folder` whatever it lacks. A source is a folder, a manifest or a download's name."""
     network = None if aligner_name == "sphinx" else load_network(aligner_name)
     recordings = [recording for source in sources for recording in read_source(_local(source, folder))]
-    built = Built(Corpus.open_or_create(folder, views))
+    built = Prepared(Corpus.open_or_create(folder, views))
     corpus = built.corpus
     try:
         lock = FileLock(folder / "lock").acquire(blocking=False)
@@ -52,7 +53,7 @@ def build_corpus(
             recordings = prepare.with_transcripts(corpus, recordings)
         spoken = [recording for recording in recordings if recording.text]
         built.without_text = len(recordings) - len(spoken)
-        built.problems += prepare.add_features(corpus.speech, spoken, jobs)
+        built.problems += prepare.add_features(corpus.speech, spoken, jobs, find_audio(rooms))
         corpus.speech.relabel(with_both_sides(corpus.speech.recordings))
         sounds = [Recording(str(path.resolve())) for path in find_audio(noise)]
         built.problems += prepare.add_features(corpus.noise, sounds, jobs)

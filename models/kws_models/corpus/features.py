@@ -1,6 +1,7 @@
 """One recording to its stored features."""
 
 import zlib
+from collections.abc import Sequence
 from dataclasses import replace
 from functools import cache
 from pathlib import Path
@@ -8,24 +9,18 @@ from pathlib import Path
 import numpy as np
 import torch
 
-from kws_models.corpus.rooms import reverberate, room_response
+from kws_models.corpus.rooms import draw_room, reverberate
 from kws_models.corpus.store import FEATURE_STEP, FRAME_HOP, Recording
-from kws_models.frontend import SAMPLE_RATE, LogMel
+from kws_models.nn.frontend import SAMPLE_RATE, LogMel
 from kws_runtime.audio.files import read_audio
 from kws_runtime.errors import AudioError
 
-ROOMS = 400
 WARPS = np.geomspace(0.86, 1.22, 15)
 LONGEST_SPEECH_SECONDS = 120
 # Every view is scaled so that its loudest 30 ms has this RMS; training then sets levels from there.
 LOUDEST_RMS = 0.1
 # Short enough for the front end's intermediate arrays to stay in cache.
 CHUNK = 200 * FRAME_HOP
-
-
-@cache
-def _room(number: int) -> np.ndarray:
-    return room_response(np.random.default_rng(number))
 
 
 @cache
@@ -46,7 +41,7 @@ def stored_features(samples: np.ndarray, warp: float = 1.0) -> np.ndarray:
     return (torch.cat(parts) / FEATURE_STEP).round().clamp(0, 255).byte().numpy()
 
 
-def featurise(recording: Recording, views: int) -> tuple[Recording, np.ndarray]:
+def featurise(recording: Recording, views: int, rooms: Sequence[Path] = ()) -> tuple[Recording, np.ndarray]:
     """The recording with its length filled in, and its (frames, views, MELS) features."""
     samples = read_audio(Path(recording.path))
     if len(samples) < SAMPLE_RATE // 10:
@@ -56,7 +51,7 @@ def featurise(recording: Recording, views: int) -> tuple[Recording, np.ndarray]:
     random = np.random.default_rng(zlib.crc32(Path(recording.path).name.encode(errors="replace")))
     features = [stored_features(samples)]
     for view in range(1, views):
-        heard = samples if view == 1 else reverberate(samples, _room(int(random.integers(ROOMS))))
+        heard = samples if view == 1 else reverberate(samples, draw_room(random, rooms))
         if random.random() < 0.12:
             limit = np.abs(heard).max() * random.uniform(0.15, 0.6)
             heard = heard.clip(-limit, limit).astype(np.float32)

@@ -1,7 +1,7 @@
 """The stages of `kws corpus`. Each skips what an earlier run finished."""
 
 import json
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ProcessPoolExecutor
 from dataclasses import replace
 from functools import partial
@@ -12,7 +12,7 @@ import torch
 from tqdm import tqdm
 
 from kws_models.corpus.features import featurise
-from kws_models.corpus.store import Corpus, Recording, Shelf
+from kws_models.corpus.store import Corpus, FeatureStore, Recording
 from kws_runtime.errors import AudioError
 
 BATCH = 256  # recordings between saves
@@ -34,11 +34,11 @@ def with_transcripts(corpus: Corpus, recordings: list[Recording]) -> list[Record
     return [replace(recording, text=recording.text or texts.get(recording.path, "")) for recording in recordings]
 
 
-def add_features(shelf: Shelf, recordings: list[Recording], jobs: int) -> list[str]:
-    """Append the recordings that the shelf lacks. Returns a message for each that could not be read."""
-    stored = {recording.path for recording in shelf.recordings}
+def add_features(store: FeatureStore, recordings: list[Recording], jobs: int, rooms: Sequence[Path] = ()) -> list[str]:
+    """Append the recordings that the store lacks. Returns a message for each that could not be read."""
+    stored = {recording.path for recording in store.recordings}
     # A speaker stays on the side of the split that it was first given.
-    sides = {recording.speaker: recording.held_out for recording in shelf.recordings}
+    sides = {recording.speaker: recording.held_out for recording in store.recordings}
     new = {recording.path: recording for recording in recordings if recording.path not in stored}
     for path, recording in new.items():
         if recording.speaker:
@@ -46,9 +46,9 @@ def add_features(shelf: Shelf, recordings: list[Recording], jobs: int) -> list[s
     problems = []
     with ProcessPoolExecutor(jobs, initializer=torch.set_num_threads, initargs=(1,)) as pool:
         for batch in _batches(list(new.values()), "features"):
-            results = list(pool.map(partial(_features_or_problem, views=shelf.views), batch, chunksize=8))
+            results = list(pool.map(partial(_features_or_problem, views=store.views, rooms=rooms), batch, chunksize=8))
             problems += [result for result in results if isinstance(result, str)]
-            shelf.append([result for result in results if not isinstance(result, str)])
+            store.append([result for result in results if not isinstance(result, str)])
     return problems
 
 
@@ -62,9 +62,9 @@ def add_alignments(corpus: Corpus, align: Callable[[list[Recording], np.ndarray]
         start = end
 
 
-def _features_or_problem(recording: Recording, views: int) -> tuple[Recording, np.ndarray] | str:
+def _features_or_problem(recording: Recording, views: int, rooms: Sequence[Path]) -> tuple[Recording, np.ndarray] | str:
     try:
-        return featurise(recording, views)
+        return featurise(recording, views, rooms)
     except AudioError as error:
         return str(error)
 

@@ -8,7 +8,7 @@ from pathlib import Path
 
 import numpy as np
 
-from kws_models.frontend import HOP, MELS, SAMPLE_RATE
+from kws_models.nn.frontend import HOP, MELS, SAMPLE_RATE
 from kws_runtime.errors import KwsError
 from kws_runtime.files import replacing
 from kws_runtime.phones import PHONES, unstressed
@@ -55,7 +55,7 @@ class Recording:
     frames: int = 0
 
 
-class Shelf:
+class FeatureStore:
     """Recordings whose features lie end to end in one file, as (frames, views, MELS) bytes.
 
     The index line is written last, so an interrupted append is cut off by the next one.
@@ -117,12 +117,12 @@ class Corpus:
         return cls(folder)
 
     @cached_property
-    def speech(self) -> Shelf:
-        return Shelf(self.folder / "speech", self.views)
+    def speech(self) -> FeatureStore:
+        return FeatureStore(self.folder / "speech", self.views)
 
     @cached_property
-    def noise(self) -> Shelf:
-        return Shelf(self.folder / "noise", 1)
+    def noise(self) -> FeatureStore:
+        return FeatureStore(self.folder / "noise", 1)
 
     def aligned_recordings(self) -> int:
         frames = self._alignment.stat().st_size // 4 if self._alignment.exists() else 0

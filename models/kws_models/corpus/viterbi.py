@@ -7,7 +7,7 @@ import numba
 import numpy as np
 
 from kws_models.corpus.store import PHONE, UNUSABLE, blank_alignment, write_phone
-from kws_models.units import SILENCE_UNIT, half_units
+from kws_models.nn.units import SILENCE_UNIT, half_units
 from kws_runtime.phones import Phones
 
 # A word or pause is left out of training when its frames' mean log posterior is this far under the best unit's.

@@ -1,0 +1,1 @@
+"""Edits to a graph, each of which takes it one step towards a target."""

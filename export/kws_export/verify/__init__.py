@@ -1,0 +1,1 @@
+"""Checking an export against the detector."""

@@ -1,0 +1,141 @@
+"""`kws detect`"""
+
+import os
+import sys
+from collections.abc import Iterable, Sequence
+from contextlib import closing
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from kws.cli.options import channel_option, detector_options, keyword_options, load_detector, warn
+from kws.cli.output.lines import format_detection, printable
+from kws.cli.plot_option import PLOT_SUFFIXES
+from kws.cli.stopping import stoppable
+from kws_runtime.errors import KwsError
+
+if TYPE_CHECKING:
+    from kws.cli.scanning import Finding
+    from kws_runtime.audio.conversion import RawFormat
+
+ENCODINGS = ("s16le", "s16be", "s24le", "s32le", "f32le", "u8", "mulaw", "alaw")
+LABEL_SUFFIXES = (".txt",)
+
+
+@click.command()
+@click.argument("inputs", nargs=-1, required=True, metavar="FILE...")
+@keyword_options
+@detector_options
+@channel_option
+@click.option("--json", "as_json", is_flag=True, help="Print a line of JSON for each detection.")
+@click.option(
+    "--plot",
+    type=click.Path(path_type=Path),
+    help="Draw the spectrogram, scores and detections: a .png, .svg or .pdf, or a folder for many files.",
+)
+@click.option(
+    "--labels", type=click.Path(path_type=Path), help="Write Audacity labels: a .txt, or a folder for many files."
+)
+@click.option("--rate", type=int, metavar="HZ", help="The sample rate of raw audio.  [default: 16000]")
+@click.option("--channels", type=int, metavar="COUNT", help="The channels in raw audio.  [default: 1]")
+@click.option("--encoding", type=click.Choice(ENCODINGS), help="The samples of raw audio.  [default: s16le]")
+@click.option("-j", "--jobs", type=click.IntRange(min=1), help="Files to scan at once.  [default: one a core]")
+def command(
+    inputs: Sequence[str],
+    channel: int | None,
+    as_json: bool,
+    plot: Path | None,
+    labels: Path | None,
+    rate: int | None,
+    channels: int | None,
+    encoding: str | None,
+    jobs: int | None,
+    **options: Any,
+) -> None:
+    """Find keywords in audio files, in folders of them, or in standard input (-).
+
+    \b
+    kws detect -k "hey computer" recording.wav
+    arecord -f S16_LE -r 16000 | kws detect -k "hey computer" -
+    """
+    with stoppable() as stop:
+        from kws.cli.scanning import Scan, count_workers, scan_file, scan_in_parallel
+
+        files, problems = _find_files(inputs)
+        if labels and options["keywords_file"] and labels.resolve() == options["keywords_file"].resolve():
+            raise click.UsageError("--labels would overwrite the list of keywords. Choose another name.")
+        raw = _raw_format(rate, channels, encoding)
+        plots = _output_paths("--plot", plot, PLOT_SUFFIXES, files)
+        label_files = _output_paths("--labels", labels, LABEL_SUFFIXES, files)
+        scans = [Scan(file, channel, raw, *outputs) for file, *outputs in zip(files, plots, label_files, strict=True)]
+        detector, settings = load_detector(**options)
+        if (workers := count_workers(scans, jobs)) > 1:
+            with closing(scan_in_parallel(settings, scans, workers)) as results:
+                problems += _print(files, results, as_json)
+        else:
+            problems += _print(files, (scan_file(detector, scan) for scan in scans), as_json)
+    sys.exit(stop.status or int(problems > 0))
+
+
+def _find_files(inputs: Sequence[str]) -> tuple[list[str], int]:
+    """The files to scan, and how many inputs held none."""
+    from kws_runtime.audio.files import find_audio
+
+    if "-" in inputs and sys.stdin.isatty():
+        raise click.UsageError("- reads audio from a pipe. To use a microphone, run: kws listen")
+    files, problems = [], 0
+    for name in inputs:
+        try:
+            found = list(map(str, find_audio([name]))) if name != "-" and os.path.isdir(name) else [name]  # noqa: PTH112
+            problem = None if found else f"{name} holds no audio files."
+        except OSError as error:
+            found, problem = [], f"{error.filename} cannot be read: {error.strerror}."
+        files += found
+        if problem:
+            warn(f"Error: {printable(problem)}")
+            problems += 1
+    if not files:
+        sys.exit(1)
+    return list(dict.fromkeys(files)), problems
+
+
+def _raw_format(rate: int | None, channels: int | None, encoding: str | None) -> "RawFormat":
+    from kws_runtime.audio.conversion import RawFormat
+
+    given: dict[str, Any] = {"sample_rate": rate, "channels": channels, "encoding": encoding}
+    given = {name: value for name, value in given.items() if value is not None}
+    return RawFormat(**given, is_stated=bool(given))
+
+
+def _output_paths(
+    option: str, target: Path | None, suffixes: tuple[str, ...], files: Sequence[str]
+) -> Sequence[Path | None]:
+    """Where each file's output goes. A folder mirrors the inputs, so that equal names do not collide."""
+    if target is None:
+        return [None] * len(files)
+    if target.is_dir() or not (target.suffix or target.exists()):
+        paths = [Path(os.path.abspath("stdin" if file == "-" else file)) for file in files]  # noqa: PTH100
+        common = os.path.commonpath([path.parent for path in paths])
+        return [target / f"{path.relative_to(common)}{suffixes[0]}" for path in paths]
+    if target.suffix.lower() not in suffixes:
+        raise click.UsageError(f"{option} takes a folder or a name ending in {' or '.join(suffixes)}, not {target}.")
+    if len(files) > 1:
+        raise click.UsageError(f"There are {len(files)} inputs, so {option} needs a folder.")
+    return [target]
+
+
+def _print(files: Sequence[str], results: Iterable[Iterable["Finding"]], as_json: bool) -> int:
+    """Print detections and errors as they come, and return the number of errors."""
+    detections = problems = 0
+    for file, findings in zip(files, results, strict=True):
+        for finding in findings:
+            if isinstance(finding, KwsError):
+                warn(f"Error: {printable(str(finding))}")
+                problems += 1
+            else:
+                click.echo(format_detection(finding, as_json, file))
+                detections += 1
+    if not detections and not problems and sys.stderr.isatty():
+        warn("No keyword was heard. To see how near it came, add: --plot scores.png")
+    return problems

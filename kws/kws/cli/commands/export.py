@@ -1,0 +1,73 @@
+"""`kws export`: turn keywords into one deployable model."""
+
+import textwrap
+from pathlib import Path
+
+import click
+from click.core import ParameterSource
+
+from kws.cli.options import build_detector, detector_options, keyword_arguments
+
+HEADING_WIDTH, LINE_WIDTH = 12, 100
+
+
+@click.command("export")
+@keyword_arguments
+@click.option(
+    "-o",
+    "--output",
+    required=True,
+    type=click.Path(path_type=Path),
+    help="A .onnx or .ort file, or a folder for the c and web targets.",
+)
+@click.option("--target", type=click.Choice(["onnx", "portable", "c", "web"]), default="onnx", show_default=True)
+@click.option("--int8/--float", default=None, help="The weights.  [default: float for files, int8 for c and web]")
+@click.option("--features", is_flag=True, help="portable: take log-mel features in place of samples.")
+@click.option(
+    "--calibration",
+    multiple=True,
+    type=click.Path(exists=True, path_type=Path),
+    help="portable --int8: an audio file or folder from the device, to set ranges by. Repeatable.",
+)
+@click.option(
+    "--web-runtime",
+    type=click.Path(exists=True, file_okay=False, path_type=Path),
+    envvar="KWS_WEB_RUNTIME",
+    help="web: the folder of the npm package onnxruntime-web.  [default: download it once]",
+)
+@detector_options
+def command(
+    keywords: tuple[str, ...],
+    output: Path,
+    target: str,
+    int8: bool | None,
+    features: bool,
+    calibration: tuple[Path, ...],
+    web_runtime: Path | None,
+    keywords_file: Path | None,
+    sensitivity: tuple[str, ...],
+    model: str,
+) -> None:
+    """Export keywords as one model that needs no kws to run.
+
+    \b
+    onnx      one file for onnxruntime
+    portable  standard operators only, for other runtimes and NPU compilers
+    c         C99 with no heap, for microcontrollers (use --model tiny)
+    web       a page that listens in the browser
+    """
+    if features and target != "portable":
+        raise click.UsageError("--features goes with --target portable.")
+    if calibration and not (target == "portable" and int8):
+        raise click.UsageError("--calibration goes with --target portable --int8.")
+    if (
+        target != "web"
+        and click.get_current_context().get_parameter_source("web_runtime") is ParameterSource.COMMANDLINE
+    ):
+        raise click.UsageError("--web-runtime goes with --target web.")
+    from kws_export.exporting import export
+
+    detector = build_detector(keywords, keywords_file, sensitivity, model)
+    for heading, text in export(detector, output, target, int8, features, calibration, web_runtime).items():
+        lines = textwrap.wrap(text, LINE_WIDTH - HEADING_WIDTH, break_long_words=False, break_on_hyphens=False)
+        click.echo(heading.ljust(HEADING_WIDTH) + ("\n" + " " * HEADING_WIDTH).join(lines))

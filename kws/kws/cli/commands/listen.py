@@ -1,0 +1,108 @@
+"""`kws listen`"""
+
+import os
+import sys
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from kws.cli.actions import Action
+from kws.cli.options import build_detector, channel_option, detector_options, keyword_arguments, warn
+from kws.cli.output.lines import format_detection
+from kws.cli.output.meter import Meter
+from kws.cli.stopping import check_reader, stoppable
+
+if TYPE_CHECKING:
+    from kws.cli.clips import ClipFolder
+    from kws.listening.listener import Listener
+
+
+@click.command()
+@keyword_arguments
+@detector_options
+@click.option("-d", "--device", metavar="NAME|NUMBER", help="A microphone from `kws devices`, or part of its name.")
+@channel_option
+@click.option("--json", "as_json", is_flag=True, help="Print a line of JSON for each detection.")
+@click.option("--once", is_flag=True, help="Exit after the first detection.")
+@click.option("--exec", "shell_command", metavar="COMMAND", help="Run this on each detection, with $KWS_KEYWORD set.")
+@click.option(
+    "--save-clips",
+    type=click.Path(file_okay=False, path_type=Path),
+    metavar="DIR",
+    help="Keep the audio around each detection in this folder.",
+)
+@click.option(
+    "--clips-limit",
+    type=click.FloatRange(min=0, min_open=True),
+    default=100,
+    show_default=True,
+    metavar="MB",
+    help="Stop saving clips while the folder holds this much.",
+)
+def command(
+    device: str | None,
+    channel: int | None,
+    as_json: bool,
+    once: bool,
+    shell_command: str | None,
+    save_clips: Path | None,
+    clips_limit: float,
+    **detector_settings: Any,
+) -> None:
+    """Listen to a microphone and report each keyword that is spoken.
+
+    \b
+    kws listen "hey computer" "lights off"
+    """
+    meter = Meter(is_shown=sys.stdout.isatty() and sys.stderr.isatty() and os.environ.get("TERM") != "dumb")
+
+    def notify(message: str) -> None:
+        meter.clear()
+        warn(message)
+
+    with stoppable() as stop:
+        from kws.cli.clips import ClipFolder
+        from kws.listening.listener import listen
+
+        detector = build_detector(**detector_settings)
+        action = Action(shell_command, notify, keep_stdout_clean=as_json) if shell_command else None
+        clips = ClipFolder(save_clips, clips_limit * 1e6, notify) if save_clips else None
+        listener = listen(detector, device=device, channel=channel, on_notice=notify)
+        try:
+            names = ", ".join(f'"{keyword}"' for keyword in detector.keywords)
+            notify(f"Listening for {names} on {listener.microphone.name}. Press Ctrl-C to stop.")
+            _report(listener, meter, action, clips, as_json, once)
+        finally:
+            listener.close()
+            if clips:
+                clips.save_ready(listener)
+            meter.clear()
+        if action:
+            action.wait()
+    # `kws listen --once && next` must not go on when nothing was heard.
+    sys.exit(stop.status if once else 0)
+
+
+def _report(
+    listener: "Listener", meter: Meter, action: Action | None, clips: "ClipFolder | None", as_json: bool, once: bool
+) -> None:
+    is_done = False
+    while not is_done or (clips and clips.is_waiting):
+        for detection in listener.poll(whole_frame=not meter.is_shown):
+            if is_done:
+                break
+            is_done = once
+            if clips:
+                clips.add(detection)
+            meter.clear()
+            click.echo(format_detection(detection, as_json))
+            if action:
+                action.start(detection)
+        if action:
+            action.reap()
+        if clips:
+            clips.save_ready(listener)
+        meter.update(listener)
+        if not is_done:
+            check_reader()

@@ -1,0 +1,1 @@
+"""Live listening: a microphone, a detector and the audio around its events."""

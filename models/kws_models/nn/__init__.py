@@ -1,0 +1,1 @@
+"""The PyTorch modules. Each takes its state and returns the next."""

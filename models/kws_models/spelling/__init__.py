@@ -1,1 +1,0 @@
-"""Rebuilds the bundled lexicon and letter-to-sound model from CMUdict: `python -m kws_models.spelling`."""

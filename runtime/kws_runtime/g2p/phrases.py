@@ -1,0 +1,90 @@
+"""The alternative pronunciations of a whole typed keyword."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import chain, islice, zip_longest
+
+from kws_runtime.errors import KeywordError
+from kws_runtime.g2p.text import read_tokens
+from kws_runtime.g2p.words import pronounce_word
+from kws_runtime.phones import CONSONANTS, PHONES, VOWELS, Phones
+
+MAX_ALTERNATIVES = 16
+MAX_CHARACTERS = 200
+
+_WRITTEN_PHONES = {*PHONES, *(vowel + stress for vowel in VOWELS for stress in "012")}
+
+Spoken = tuple[Phones, ...]  # one way to say some words: the phones of each
+
+
+def pronounce(phrase: str) -> list[Spoken]:
+    """The ways to say a phrase, most usual first. Phones between slashes are taken as they stand."""
+    phrase = phrase.strip()
+    if len(phrase) > MAX_CHARACTERS:
+        raise KeywordError(
+            f"The phrase that starts {phrase[:30]!r} has {len(phrase)} characters, and the limit is "
+            f"{MAX_CHARACTERS}. Use a few words."
+        )
+    if phrase.startswith("/") or phrase.endswith("/"):
+        return [(_parse_phones(phrase),)]
+    tokens = read_tokens(phrase)
+    if not tokens:
+        raise KeywordError(f'The phrase {phrase!r} has no words. Type the words to listen for, such as "hey computer".')
+    return _combine([_say_token(readings) for readings in tokens])
+
+
+def _parse_phones(phrase: str) -> Phones:
+    phones = tuple(phrase[1:-1].upper().split())
+    if not (phones and phrase[0] == phrase[-1]):
+        raise KeywordError(f'{phrase!r} is not a pronunciation. Put phones between two slashes, as in "/HH AH L OW/".')
+    for phone in phones:
+        if phone not in _WRITTEN_PHONES:
+            raise KeywordError(
+                f"{phone!r} in {phrase!r} is not a phone. Use these, with spaces between them: the vowels "
+                f"{' '.join(VOWELS)} (each may end in a stress digit: 0, 1 or 2) and {' '.join(CONSONANTS)}."
+            )
+    return phones
+
+
+def _say_token(readings: list[str]) -> list[Spoken]:
+    """Every reading in its usual pronunciation comes before any reading's second pronunciation."""
+    said = [_combine([[(phones,) for phones in pronounce_word(word)] for word in text.split()]) for text in readings]
+    return _first_distinct(ways[rank] for rank in range(MAX_ALTERNATIVES) for ways in said if rank < len(ways))
+
+
+def _combine(parts: list[list[Spoken]]) -> list[Spoken]:
+    """Join one option of each part. If not all combinations fit, those kept still use every option."""
+    sizes = [len(options) for options in parts]
+
+    def joined(ranks: Sequence[int]) -> Spoken:
+        return tuple(chain.from_iterable(options[rank] for options, rank in zip(parts, ranks, strict=True)))
+
+    chosen = list(islice(_ranks_by_sum(sizes), MAX_ALTERNATIVES))
+    for keep in range(len(chosen), 0, -1):
+        covering = _cover_unused(sizes, chosen[:keep])
+        if keep + len(covering) <= MAX_ALTERNATIVES:
+            break
+    return _first_distinct(map(joined, chosen[:keep] + covering))
+
+
+def _ranks_by_sum(sizes: list[int]) -> Iterator[tuple[int, ...]]:
+    """Every choice of a rank for each part, those nearest to the usual pronunciation first."""
+    level = [(0,) * len(sizes)]
+    while level:
+        yield from level
+        raised = (
+            (*ranks[:part], rank + 1, *ranks[part + 1 :])
+            for ranks in level
+            for part, rank in enumerate(ranks)
+            if rank + 1 < sizes[part]
+        )
+        level = list(dict.fromkeys(raised))
+
+
+def _cover_unused(sizes: list[int], chosen: list[tuple[int, ...]]) -> list[tuple[int, ...]]:
+    """The fewest further choices after which every rank of every part has been used."""
+    unused = [sorted(set(range(size)) - set(used)) for size, used in zip(sizes, zip(*chosen, strict=True), strict=True)]
+    return list(zip_longest(*unused, fillvalue=0))
+
+
+def _first_distinct(ways: Iterable[Spoken]) -> list[Spoken]:
+    return list(dict.fromkeys(ways))[:MAX_ALTERNATIVES]

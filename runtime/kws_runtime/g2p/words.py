@@ -1,0 +1,33 @@
+"""The pronunciations of one word: from the dictionary, or else a guess."""
+
+import re
+from functools import lru_cache
+
+from kws_runtime.errors import KeywordError
+from kws_runtime.g2p.guessing import guess
+from kws_runtime.g2p.lexicon import look_up
+from kws_runtime.g2p.text import fold
+from kws_runtime.phones import Phones
+
+
+def in_dictionary(word: str) -> bool:
+    return bool(look_up(fold(word)))
+
+
+def pronounce_word(word: str) -> list[Phones]:
+    """Every pronunciation of one word of `split_words`, most usual first."""
+    return list(_pronunciations(word))
+
+
+@lru_cache(maxsize=1 << 16)
+def _pronunciations(word: str) -> tuple[Phones, ...]:
+    folded = fold(word)
+    if known := look_up(folded):
+        return known
+    letters = re.sub("[-.]", "", folded).strip("'")
+    if not re.fullmatch("[a-z]+('[a-z]+)*", letters):
+        raise KeywordError(
+            f"Cannot pronounce {word!r}: only English spelling in the letters a to z can be read. Spell it as it "
+            'sounds, give its phones (such as "/HH AH L OW/"), or record it with `kws enroll`.'
+        )
+    return look_up(letters) or tuple(guess(letters))

@@ -1,0 +1,1 @@
+"""Keywords: from what users give to the tables that a model reads."""
