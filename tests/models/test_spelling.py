@@ -10,9 +10,9 @@ from kws_models.g2p.lexicon import read_cmudict, write_lexicon
 from kws_models.g2p.network import SpellingNetwork
 from kws_models.g2p.training import train
 from kws_runtime.errors import ModelError
-from kws_runtime.g2p.guessing import guess
-from kws_runtime.g2p.letter_to_sound import LETTERS, LetterToSound
-from kws_runtime.g2p.lexicon import HEADER, LEXICON_PATH
+from kws_runtime.g2p.en.guessing import guess
+from kws_runtime.g2p.en.letter_to_sound import LETTERS, LetterToSound
+from kws_runtime.g2p.en.lexicon import HEADER, LEXICON_PATH
 
 TOY_SOUNDS = {"b": ("B",), "d": ("D",), "x": ("K", "S"), "a": ("AE1",), "i": ("IH1",), "e": ()}
 TOY_WORDS = [

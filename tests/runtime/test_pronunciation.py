@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 
 from kws_runtime.errors import KeywordError
 from kws_runtime.g2p import in_dictionary, pronounce, pronounce_word, split_words
-from kws_runtime.g2p.lexicon import LEXICON_PATH, look_up
+from kws_runtime.g2p.en.lexicon import LEXICON_PATH, look_up
 from kws_runtime.g2p.phrases import MAX_ALTERNATIVES, MAX_CHARACTERS
 from kws_runtime.phones import CONSONANTS, VOWELS, unstressed
 

@@ -9,9 +9,9 @@ from kws_models.g2p.alignment import align
 from kws_models.g2p.held_out import measure, split
 from kws_models.g2p.lexicon import read_cmudict, write_lexicon
 from kws_models.g2p.training import train
-from kws_runtime.g2p.guessing import guess
-from kws_runtime.g2p.letter_to_sound import MODEL_PATH
-from kws_runtime.g2p.lexicon import LEXICON_PATH
+from kws_runtime.g2p.en.guessing import guess
+from kws_runtime.g2p.en.letter_to_sound import MODEL_PATH
+from kws_runtime.g2p.en.lexicon import LEXICON_PATH
 
 
 @click.command()

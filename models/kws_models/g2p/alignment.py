@@ -6,7 +6,7 @@ from collections.abc import Callable
 import torch
 from torch import Tensor
 
-from kws_runtime.g2p.letter_to_sound import LETTERS
+from kws_runtime.g2p.en.letter_to_sound import LETTERS
 from kws_runtime.phones import PHONES, Phones
 
 Entry = tuple[str, Phones]

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from kws_models.g2p.alignment import Entry
 from kws_models.g2p.lexicon import Lexicon
-from kws_runtime.g2p.guessing import without_stress
+from kws_runtime.g2p.en.guessing import without_stress
 from kws_runtime.phones import Phones
 
 

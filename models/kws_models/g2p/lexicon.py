@@ -5,8 +5,8 @@ from itertools import chain, product
 from pathlib import Path
 
 from kws_runtime.files import read_text, replacing
-from kws_runtime.g2p.guessing import without_stress
-from kws_runtime.g2p.lexicon import HEADER
+from kws_runtime.g2p.en.guessing import without_stress
+from kws_runtime.g2p.en.lexicon import HEADER
 from kws_runtime.phones import Phones
 
 Lexicon = dict[str, list[Phones]]

@@ -7,7 +7,7 @@ import torch
 from torch import Tensor, nn
 
 from kws_runtime.files import replacing
-from kws_runtime.g2p.letter_to_sound import FORMAT_VERSION, LETTERS
+from kws_runtime.g2p.en.letter_to_sound import FORMAT_VERSION, LETTERS
 from kws_runtime.phones import Phones
 
 

@@ -8,7 +8,7 @@ from tqdm import tqdm
 
 from kws_models.g2p.alignment import Aligned
 from kws_models.g2p.network import SpellingNetwork
-from kws_runtime.g2p.letter_to_sound import LETTERS
+from kws_runtime.g2p.en.letter_to_sound import LETTERS
 from kws_runtime.phones import Phones
 
 _BATCH_LETTERS = 2000

@@ -4,8 +4,9 @@ from collections.abc import Iterable, Iterator, Sequence
 from itertools import chain, islice, zip_longest
 
 from kws_runtime.errors import KeywordError
-from kws_runtime.g2p.text import read_tokens
-from kws_runtime.g2p.words import pronounce_word
+from kws_runtime.g2p.en.text import read_tokens
+from kws_runtime.g2p.en.words import in_dictionary
+from kws_runtime.g2p.tags import load_language, split_language
 from kws_runtime.phones import CONSONANTS, PHONES, VOWELS, Phones
 
 MAX_ALTERNATIVES = 16
@@ -16,20 +17,36 @@ _WRITTEN_PHONES = {*PHONES, *(vowel + stress for vowel in VOWELS for stress in "
 Spoken = tuple[Phones, ...]  # one way to say some words: the phones of each
 
 
-def pronounce(phrase: str) -> list[Spoken]:
-    """The ways to say a phrase, most usual first. Phones between slashes are taken as they stand."""
-    phrase = phrase.strip()
-    if len(phrase) > MAX_CHARACTERS:
+def pronounce(phrase: str, language: str = "en") -> list[Spoken]:
+    """The ways to say a phrase, most usual first.
+
+    A prefix, as in "es:hola casa", overrides `language`. Phones between slashes are taken as they stand.
+    """
+    tag, text = split_language(phrase, language)
+    if len(text) > MAX_CHARACTERS:
         raise KeywordError(
-            f"The phrase that starts {phrase[:30]!r} has {len(phrase)} characters, and the limit is "
+            f"The phrase that starts {text[:30]!r} has {len(text)} characters, and the limit is "
             f"{MAX_CHARACTERS}. Use a few words."
         )
-    if phrase.startswith("/") or phrase.endswith("/"):
-        return [(_parse_phones(phrase),)]
-    tokens = read_tokens(phrase)
+    if _is_phones(text):
+        return [(_parse_phones(text),)]
+    tokens = load_language(tag).read_tokens(text)
     if not tokens:
         raise KeywordError(f'The phrase {phrase!r} has no words. Type the words to listen for, such as "hey computer".')
-    return _combine([_say_token(readings) for readings in tokens])
+    return _combine([_say_token(readings, tag) for readings in tokens])
+
+
+def guessed_words(phrase: str, language: str = "en") -> list[str]:
+    """The English words of a phrase's usual reading that the dictionary lacks."""
+    tag, text = split_language(phrase, language)
+    if not tag.startswith("en") or _is_phones(text):
+        return []
+    words = (word for readings in read_tokens(text) for word in readings[0].split())
+    return list(dict.fromkeys(word for word in words if not in_dictionary(word)))
+
+
+def _is_phones(text: str) -> bool:
+    return text.startswith("/") or text.endswith("/")
 
 
 def _parse_phones(phrase: str) -> Phones:
@@ -45,9 +62,10 @@ def _parse_phones(phrase: str) -> Phones:
     return phones
 
 
-def _say_token(readings: list[str]) -> list[Spoken]:
+def _say_token(readings: list[str], tag: str) -> list[Spoken]:
     """Every reading in its usual pronunciation comes before any reading's second pronunciation."""
-    said = [_combine([[(phones,) for phones in pronounce_word(word)] for word in text.split()]) for text in readings]
+    say, region = load_language(tag).pronounce_word, tag.partition("-")[2]
+    said = [_combine([[(phones,) for phones in say(word, region)] for word in text.split()]) for text in readings]
     return _first_distinct(ways[rank] for rank in range(MAX_ALTERNATIVES) for ways in said if rank < len(ways))
 
 

@@ -3,8 +3,8 @@
 import re
 import unicodedata
 
-from kws_runtime.g2p.lexicon import look_up
-from kws_runtime.g2p.numbers import as_ordinal, as_plural, read_number, read_quantity, read_time
+from kws_runtime.g2p.en.lexicon import look_up
+from kws_runtime.g2p.en.numbers import as_ordinal, as_plural, read_number, read_quantity, read_time
 
 # What Unicode decomposition leaves alone, or would turn into something that is not said.
 _PLAIN_FORMS = str.maketrans(

@@ -4,9 +4,9 @@ import re
 from functools import lru_cache
 
 from kws_runtime.errors import KeywordError
-from kws_runtime.g2p.guessing import guess
-from kws_runtime.g2p.lexicon import look_up
-from kws_runtime.g2p.text import fold
+from kws_runtime.g2p.en.guessing import guess
+from kws_runtime.g2p.en.lexicon import look_up
+from kws_runtime.g2p.en.text import fold
 from kws_runtime.phones import Phones
 
 
@@ -14,8 +14,8 @@ def in_dictionary(word: str) -> bool:
     return bool(look_up(fold(word)))
 
 
-def pronounce_word(word: str) -> list[Phones]:
-    """Every pronunciation of one word of `split_words`, most usual first."""
+def pronounce_word(word: str, region: str = "") -> list[Phones]:
+    """Every pronunciation of one word of `split_words`, most usual first, whatever the region."""
     return list(_pronunciations(word))
 
 

@@ -3,8 +3,8 @@
 import re
 from functools import cache
 
-from kws_runtime.g2p.letter_to_sound import LetterToSound
-from kws_runtime.g2p.lexicon import look_up
+from kws_runtime.g2p.en.letter_to_sound import LetterToSound
+from kws_runtime.g2p.en.lexicon import look_up
 from kws_runtime.phones import Phones, unstressed
 
 MAX_GUESSES = 2
