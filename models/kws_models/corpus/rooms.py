@@ -22,7 +22,7 @@ DIRECT_SAMPLES = 48
 def draw_room(random: np.random.Generator, measured: Sequence[Path]) -> np.ndarray:
     """An impulse response. A weaker direct sound stands for a talker who is further off, or facing away."""
     if measured and random.random() < MEASURED_SHARE:
-        response = _measured(measured[random.integers(len(measured))]).copy()
+        response = _measured(measured[int(random.integers(len(measured)))]).copy()
     else:
         response = _simulated(int(random.integers(SIMULATED_ROOMS))).copy()
     response[:DIRECT_SAMPLES] *= min(random.uniform(0.2, 1.5), 1)

@@ -11,7 +11,8 @@ import numpy as np
 from kws_models.nn.frontend import HOP, MELS, SAMPLE_RATE
 from kws_runtime.errors import KwsError
 from kws_runtime.files import replacing
-from kws_runtime.phones import PHONES, unstressed
+from kws_runtime.phones import ENGLISH_PHONES as PHONES
+from kws_runtime.phones import unstressed
 
 FORMAT_VERSION = 1
 # Twice the model's window rate, so that training can change the tempo without blurring.
@@ -53,6 +54,7 @@ class Recording:
     source: str = ""
     held_out: bool = False
     frames: int = 0
+    language: str = "en"
 
 
 class FeatureStore:

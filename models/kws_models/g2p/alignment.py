@@ -7,7 +7,8 @@ import torch
 from torch import Tensor
 
 from kws_runtime.g2p.en.letter_to_sound import LETTERS
-from kws_runtime.phones import PHONES, Phones
+from kws_runtime.phones import ENGLISH_PHONES as PHONES
+from kws_runtime.phones import Phones
 
 Entry = tuple[str, Phones]
 Aligned = tuple[str, list[Phones]]

@@ -1,6 +1,7 @@
 """What the acoustic model's phone outputs mean."""
 
-from kws_runtime.phones import PHONES, unstressed
+from kws_runtime.phones import ENGLISH_PHONES as PHONES
+from kws_runtime.phones import unstressed
 
 # Silence, then the first and second half of each phone.
 SILENCE_UNIT = 0

@@ -17,7 +17,7 @@ from kws_models.train.negatives import EDITED, SAID, fewest_edits, sample_phrase
 from kws_models.train.recipe import Calibration, Data
 from kws_runtime.keywords.tables import START, chain_layout
 from kws_runtime.keywords.tokens import Tokens
-from kws_runtime.phones import VOWELS
+from kws_runtime.phones import ENGLISH_VOWELS as VOWELS
 
 CROPS_A_BATCH, CROP_SECONDS = 48, 4.8
 # Mostly running speech, some of it short phrases on their own, and clearer than in training: false alarms need it.

@@ -21,7 +21,8 @@ from kws_models.corpus.store import (
     Corpus,
 )
 from kws_runtime.errors import KwsError
-from kws_runtime.phones import PHONES, VOWELS
+from kws_runtime.phones import ENGLISH_PHONES as PHONES
+from kws_runtime.phones import VOWELS
 
 # How much of a change in tempo each phone takes: stops hardly stretch.
 STOPS = ("B", "CH", "D", "DH", "G", "JH", "K", "P", "T")

@@ -21,7 +21,7 @@ from kws_runtime.keywords.tokens import (
     UNSTRESSED,
     Tokens,
 )
-from kws_runtime.phones import PHONES
+from kws_runtime.phones import ENGLISH_PHONES as PHONES
 
 SAID, EDITED, SWAPPED, STAND_INS, CHAINS = 3, 2, 3, 4, 19  # for each crop
 STATES = 192

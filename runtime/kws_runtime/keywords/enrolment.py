@@ -12,7 +12,8 @@ from pathlib import Path
 
 from kws_runtime.errors import KwsError, ModelError
 from kws_runtime.files import read_text, replacing
-from kws_runtime.phones import PHONES, Phones, unstressed
+from kws_runtime.phones import ENGLISH_PHONES as PHONES
+from kws_runtime.phones import Phones, unstressed
 
 FORMAT_VERSION = 1
 LARGEST_BYTES = 32 << 20

@@ -13,7 +13,8 @@ from kws_runtime.keywords.tables import Tables, make_tables
 from kws_runtime.keywords.tokens import Tokens, spell_variants
 from kws_runtime.model.file import ENROLLING_OUTPUTS, Model, Session, load_model, open_session, parse_model
 from kws_runtime.model.protobuf import with_constants
-from kws_runtime.phones import VOWELS, Phones
+from kws_runtime.phones import ENGLISH_VOWELS as VOWELS
+from kws_runtime.phones import Phones
 
 MOST_KEYWORDS, MOST_PHONES = 1000, 60
 RELIABLE_PHONES, RELIABLE_SYLLABLES = 6, 2

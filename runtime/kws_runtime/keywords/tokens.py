@@ -2,7 +2,8 @@
 
 from collections.abc import Iterable
 
-from kws_runtime.phones import PHONES, Phones, unstressed
+from kws_runtime.phones import ENGLISH_PHONES as PHONES
+from kws_runtime.phones import Phones, unstressed
 
 # Symbol 0 is the state before a phrase, 1 to 39 are the phones, and then comes the state after it.
 BEFORE, AFTER = 0, len(PHONES) + 1
