@@ -2,7 +2,8 @@
 
 from collections.abc import Iterable, Sequence
 from contextlib import ExitStack
-from importlib import import_module
+from hashlib import sha256
+from importlib import import_module, resources
 from pathlib import Path
 
 from kws_export.passes.features import without_front_end
@@ -17,7 +18,8 @@ from kws_runtime.files import replacing
 
 MODULES = {"onnx": "onnx_file", "portable": "portable", "c": "c_library", "web": "web_page"}
 FILE_SUFFIXES = {"onnx": (".onnx", ".ort"), "portable": (".onnx",)}  # the other targets write folders
-REFERENCE = "reference.json"
+NOTICES = resources.files("kws_runtime") / "NOTICES.txt"
+CHECKSUMS = "kws-export.sha256"
 
 
 def export(
@@ -35,8 +37,11 @@ def export(
     int8 = target not in FILE_SUFFIXES if int8 is None else int8
     job = Job(detector, graph, Expected.of(detector, graph), output, int8, features, tuple(calibration), web_runtime)
     built = import_module(f"kws_export.targets.{MODULES[target]}").build(job)
-    if target not in FILE_SUFFIXES:
-        _protect_other_files(output, built.files)
+    if target in FILE_SUFFIXES:
+        built.files[output.with_name(f"{output.name}.{NOTICES.name}")] = NOTICES.read_bytes()
+    else:
+        built.files[output / NOTICES.name] = NOTICES.read_bytes()
+        built.files[output / CHECKSUMS] = _checksums(output, built.files)
     _write_all(built.files)
     return _summary(job, built)
 
@@ -54,12 +59,23 @@ def _check_output(output: Path, target: str, sources: Iterable[Path]) -> None:
         raise KwsError(f"{output} is what is being exported, and would be lost. Give -o another name.")
 
 
-def _protect_other_files(folder: Path, files: Iterable[Path]) -> None:
-    """An earlier export may be replaced, but not someone's own Makefile or index.html."""
-    taken = [path for path in files if path.exists()]
-    is_earlier_export = (folder / REFERENCE).is_file() and {folder / "kws.h", folder / "kws.js"}.intersection(taken)
-    if taken and not is_earlier_export:
-        raise KwsError(f"{taken[0]} is not from an earlier export, and would be lost. Give -o a folder of its own.")
+def _checksum_line(path: Path, content: bytes, folder: Path) -> bytes:
+    """As `sha256sum` writes it."""
+    return f"{sha256(content).hexdigest()}  {path.relative_to(folder).as_posix()}".encode()
+
+
+def _checksums(folder: Path, files: dict[Path, bytes]) -> bytes:
+    """The record of what exports wrote in `folder`. Only a file that still matches it may be replaced."""
+    record = folder / CHECKSUMS
+    earlier = set(record.read_bytes().splitlines()) if record.is_file() else set()
+    lines = {path: _checksum_line(path, content, folder) for path, content in files.items()}
+    present = {path: _checksum_line(path, path.read_bytes(), folder) for path in files if path.is_file()}
+    if edited := [str(path) for path, line in present.items() if line != lines[path] and line not in earlier]:
+        raise KwsError(
+            f"What is not as an export left it would be lost: {', '.join(edited)}. Move that away, or give -o "
+            "another folder."
+        )
+    return b"".join(line + b"\n" for line in sorted(earlier.difference(present.values()).union(lines.values())))
 
 
 def _write_all(files: dict[Path, bytes]) -> None:
