@@ -1,8 +1,10 @@
 """The web target in headless Chromium, with a file for a microphone."""
 
 import os
+import re
 import shutil
 import threading
+import time
 from contextlib import contextmanager
 from functools import partial
 from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
@@ -10,6 +12,7 @@ from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
 import numpy as np
 import pytest
 from selenium import webdriver
+from selenium.webdriver.common.keys import Keys
 from selenium.webdriver.support.wait import WebDriverWait
 
 from kws import Detector
@@ -19,6 +22,7 @@ from support.exports import HOSTILE_NAME, contents, enrolled, export, jumpy_scor
 from support.speech import say, write_wav
 from support.tools import require, require_programs
 
+pytestmark = pytest.mark.slow
 CHROMIUM_FLAGS = (
     *("--headless", "--disable-gpu", "--disable-quic", "--no-first-run", "--disable-sync"),
     *("--disable-background-networking", "--disable-component-update"),
@@ -28,11 +32,14 @@ CHROMIUM_FLAGS = (
 
 
 @contextmanager
-def served(folder):
-    """Yields the address, and a list that grows by each request's first line."""
+def served(folder, **faults):
+    """Yields the address, and a list that grows by each request's first line. `faults` answer for the named files."""
     requests = []
 
     class Handler(SimpleHTTPRequestHandler):
+        def do_GET(self):
+            faults.get(self.path[1:], SimpleHTTPRequestHandler.do_GET)(self)
+
         def log_message(self, *_):
             requests.append(self.requestline)
 
@@ -76,7 +83,7 @@ def texts(browser, selector):
 
 
 def wait_for(browser, condition):
-    WebDriverWait(browser, 90).until(lambda _: condition())
+    WebDriverWait(browser, 90, 0.1).until(lambda _: condition())
 
 
 def open_page(browser, address):
@@ -91,7 +98,7 @@ def test_the_page_hears_a_microphone_at_48_khz_and_sends_nothing(site, browser, 
     # A context takes the speakers' rate. This gives it the usual one on a machine that has none.
     browser.execute_script("AudioContext = class extends AudioContext { constructor() { super({sampleRate: 48000}) } }")
     browser.find_element("id", "toggle").click()
-    wait_for(browser, lambda: set(texts(browser, "li span:nth-child(2)")) == set(detector.keywords))
+    wait_for(browser, lambda: set(texts(browser, "td:nth-child(2)")) == set(detector.keywords))
     browser.save_screenshot(tmp_path / "page.png")
     assert texts(browser, "#status") == ["Listening at 48000 Hz."]
     assert texts(browser, "section h2") == [HOSTILE_NAME, "smart mirror"]
@@ -169,6 +176,170 @@ def test_a_blocked_microphone_and_a_page_opened_as_a_file_say_what_to_do(site, b
     browser.get((site[3] / "index.html").as_uri())
     assert "needs a web server" in texts(browser, "#status")[0]
     browser.get_log("browser")
+
+
+def answer(content, length=None):
+    def send(handler):
+        handler.send_response(200)
+        handler.send_header("Content-Length", length or len(content))
+        handler.send_header("Content-Type", handler.guess_type(handler.path))
+        handler.end_headers()
+        handler.wfile.write(content)
+
+    return send
+
+
+@pytest.mark.parametrize(
+    ("name", "fault", "cause"),
+    [
+        ("trigger.js", 404, "trigger.js is missing"),
+        ("page.js", 404, "page.js is missing"),
+        ("capture.js", 404, "capture.js is missing"),
+        ("download.js", 404, "download.js"),
+        ("kws.js", 503, "answered 503 for kws.js"),
+        ("model.onnx", 503, "answered 503 for model.onnx"),
+        ("model.onnx", lambda whole: answer(whole[:-9000]), "model.onnx is damaged"),
+        ("model.onnx", lambda whole: answer(whole[:9000] + bytes(4096) + whole[13096:]), "model.onnx is damaged"),
+        ("model.json", lambda whole: answer(b"<!doctype html>"), "model.json is damaged"),
+        ("onnxruntime.wasm", lambda whole: answer(whole[:9000], len(whole)), "failed while loading onnxruntime.wasm"),
+    ],
+)
+def test_a_failed_load_gives_its_cause(site, browser, name, fault, cause):
+    send = fault((site[3] / name).read_bytes()) if callable(fault) else lambda handler: handler.send_error(fault)
+    with served(site[3], **{name: send}) as (address, _):
+        browser.get(address)
+        wait_for(browser, lambda: "Loading" not in texts(browser, "#status")[0])
+        assert cause in texts(browser, "#status")[0]
+        assert not browser.find_element("id", "progress").is_displayed()
+    browser.get_log("browser")
+
+
+def test_a_slow_load_shows_its_progress(site, browser):
+    whole, released = (site[3] / "onnxruntime.wasm").read_bytes(), threading.Event()
+
+    def stall(handler):
+        answer(whole[: len(whole) // 2], len(whole))(handler)
+        released.wait(90)
+        handler.wfile.write(whole[len(whole) // 2 :])
+
+    with served(site[3], **{"onnxruntime.wasm": stall}) as (address, _):
+        browser.get(address)
+        progress = browser.find_element("id", "progress")
+        wait_for(browser, lambda: 0.4 < progress.get_property("value") < 0.6)
+        assert progress.is_displayed() and texts(browser, "#status") == ["Loading the model…"]
+        released.set()
+        wait_for(browser, lambda: "Ready" in texts(browser, "#status")[0])
+
+
+def test_a_new_export_is_not_hidden_by_the_cache(site, browser, tmp_path):
+    def make_old(seconds):
+        # Browsers keep an old file without asking, and a server says that a still older one is "not modified".
+        for path in tmp_path.iterdir():
+            os.utime(path, (time.time() - seconds,) * 2)
+
+    shutil.copytree(site[3], tmp_path, dirs_exist_ok=True)
+    make_old(1e6)
+    with served(tmp_path) as (address, requests):
+        open_page(browser, address)
+        export("lights off", "--target", "web", "-o", tmp_path)
+        with (tmp_path / "trigger.js").open("a") as script:
+            script.write("document.title = 'newer';")
+        make_old(2e6)
+        browser.refresh()
+        wait_for(browser, lambda: "Ready" in texts(browser, "#status")[0])
+        assert (texts(browser, "section h2"), browser.title) == (["lights off"], "newer")
+        start_by_hand(browser)
+        feed(browser, say("lights off"))
+        wait_for(browser, lambda: texts(browser, "td:nth-child(2)") == ["lights off"])
+        assert sum("onnxruntime.wasm" in line for line in requests) == 1
+    assert "Permission is hereby granted" in (tmp_path / "onnxruntime.LICENSE.txt").read_text()
+
+
+def start_by_hand(browser):
+    """Starts listening with the microphone cut off, so that the page hears only what `feed` gives it."""
+    browser.execute_script("""
+        MediaStreamAudioSourceNode.prototype.connect = function (node) {
+            Object.assign(window, {capture: node, stream: this.mediaStream});
+            return {connect() {}};
+        };
+    """)
+    browser.find_element("id", "toggle").click()
+    wait_for(browser, lambda: "Listening" in texts(browser, "#status")[0])
+
+
+def feed(browser, samples):
+    script = """
+        const [audio] = arguments;
+        for (let at = 0; at < audio.length; at += 320) {
+            capture.port.onmessage({data: Float32Array.from(audio.slice(at, at + 320))});
+        }
+    """
+    browser.execute_script(script, samples.tolist())
+
+
+def test_a_keyword_just_before_the_end_is_listed_at_the_clocks_time(site, browser):
+    detector, samples = site[2].clone(), say("smart mirror")
+    samples = samples[: round(detector.clone().process(samples)[0].time * 16000) - 1]
+    assert not detector.process(samples) and detector.flush()
+    open_page(browser, site[0])
+    endings = {10: "toggle.click()", 20: "stream.getAudioTracks()[0].onended()"}
+    for count, (minute, ending) in enumerate(endings.items(), 1):
+        browser.execute_script(
+            f"Date = class extends Date {{ constructor() {{ super(); this.setMinutes({minute}) }} }}"
+        )
+        start_by_hand(browser)
+        feed(browser, samples)
+        browser.execute_script(ending)
+        wait_for(browser, lambda count=count: texts(browser, "td:nth-child(2)") == ["smart mirror"] * count)
+    assert texts(browser, "th") == ["Time", "Keyword", "Score"]
+    assert [re.findall(r"\d+", text)[1] for text in texts(browser, "td:first-child")] == ["20", "10"]
+
+    script = """
+        const detector = await (await import("./kws.js")).Detector.load();
+        detector.process(arguments[0]);
+        return (await detector.flush()).map(({time}) => time);
+    """
+    assert browser.execute_script(script, samples.tolist()) == [len(samples) / 16000]
+
+
+def test_the_meter_follows_the_level_and_names_a_muted_microphone(site, browser):
+    open_page(browser, site[0])
+    start_by_hand(browser)
+    meter = browser.find_element("id", "level")
+    for samples, decibels, is_muted in [
+        (np.full(640, -0.1), -20, False),
+        (np.zeros(64000), -70, True),
+        (np.full(640, 0.001), -60, False),
+    ]:
+        feed(browser, samples)
+        assert meter.is_displayed() and meter.get_property("value") == pytest.approx(decibels, abs=0.01)
+        assert ("muted" in texts(browser, "#silence")[0]) == is_muted
+
+
+@pytest.mark.parametrize("width", [320, 360, 900])
+def test_the_button_keeps_its_place_and_the_keyboards_focus(site, browser, width):
+    screen = {"width": width, "height": 640, "deviceScaleFactor": 1, "mobile": width < 500}
+    browser.execute_cdp_cmd("Emulation.setDeviceMetricsOverride", screen)
+    open_page(browser, site[0])
+    button = browser.find_element("id", "toggle")
+    place = button.rect
+    for keys, status in [(Keys.TAB + Keys.ENTER, "Listening"), (Keys.SPACE, "Stopped")]:
+        webdriver.ActionChains(browser).send_keys(keys).perform()
+        wait_for(browser, lambda status=status: status in texts(browser, "#status")[0])
+        assert (browser.switch_to.active_element, button.rect) == (button, place)
+    browser.execute_cdp_cmd("Emulation.clearDeviceMetricsOverride", {})
+
+
+def test_audio_that_never_starts_gives_a_message_and_frees_the_microphone(site, browser):
+    open_page(browser, site[0])
+    browser.execute_script("""
+        AudioContext.prototype.resume = () => new Promise(() => {});  // as in Firefox with no output
+        const open = navigator.mediaDevices.getUserMedia.bind(navigator.mediaDevices);
+        navigator.mediaDevices.getUserMedia = async (wishes) => (window.stream = await open(wishes));
+    """)
+    browser.find_element("id", "toggle").click()
+    wait_for(browser, lambda: "did not start" in texts(browser, "#status")[0])
+    assert browser.execute_script("return stream.getTracks().map((track) => track.readyState)") == ["ended"]
 
 
 def test_a_wrong_download_or_folder_is_refused(tmp_path, monkeypatch):

@@ -1,32 +1,27 @@
 // The detector: gathers samples into frames, steps the graph and reports events.
+import { downloadChecked, downloadJson } from "./download.js";
 import * as ort from "./onnxruntime.js";
 import { Trigger } from "./trigger.js";
 
 const FORMAT_VERSION = 1;
-
-async function fetched(name) {
-  const response = await fetch(new URL(name, import.meta.url));
-  if (!response.ok) throw new Error(`${name} is missing. Copy the whole folder.`);
-  return response;
-}
 
 export class Detector {
   #session;
   #settings;
   #frame;
   #filled;
+  #received;
   #state;
   #trigger;
   #queue = Promise.resolve();
 
-  static async load() {
-    const [settings, model, binary] = await Promise.all([
-      fetched("model.json").then((response) => response.json()),
-      ...["model.onnx", "onnxruntime.wasm"].map(async (name) => (await fetched(name)).arrayBuffer()),
-    ]);
+  /** `onProgress` is told how much has come, from 0 to 1. */
+  static async load(onProgress) {
+    const settings = await downloadJson("model.json");
     if (settings.format_version > FORMAT_VERSION) throw new Error("model.json is newer than kws.js. Export again.");
-    Object.assign(ort.env.wasm, { wasmBinary: binary, numThreads: 1 });
-    return new Detector(await ort.InferenceSession.create(model), settings);
+    const files = await downloadChecked(settings.files, onProgress);
+    Object.assign(ort.env.wasm, { wasmBinary: files["onnxruntime.wasm"], numThreads: 1 });
+    return new Detector(await ort.InferenceSession.create(files["model.onnx"]), settings);
   }
 
   constructor(session, settings) {
@@ -47,11 +42,20 @@ export class Detector {
   /** Advance likewise. Resolves to {scores, detection} for each frame, where `detection` is mostly null. */
   track(samples) {
     const copy = Float32Array.from(samples);
+    this.#received += copy.length;
     return this.#inTurn(() => this.#advance(copy));
+  }
+
+  /** End the stream: resolves to the detections of its last moments, and resets. */
+  async flush() {
+    const end = this.#received / this.sampleRate;
+    const [detections] = await Promise.all([this.process(new Float32Array(this.#settings.flush_samples)), this.reset()]);
+    return detections.map((detection) => ({ ...detection, time: Math.min(detection.time, end) }));
   }
 
   /** Forget all audio, and count time from zero. */
   reset() {
+    this.#received = 0;
     return this.#inTurn(() => {
       const zeros = (shape) => new ort.Tensor(new Float32Array(shape.reduce((a, b) => a * b, 1)), shape);
       this.#state = Object.fromEntries(Object.entries(this.#settings.state).map(([name, shape]) => [name, zeros(shape)]));

@@ -1,18 +1,39 @@
-// The page: a button, a chart of scores for each keyword, and a list of detections.
+// The page: a button, a level meter, a chart of scores for each keyword, and a list of detections.
 import { Detector } from "./kws.js";
 import { openMicrophone } from "./microphone.js";
 
 const CHART_FRAMES = 100;
 const MOST_DETECTIONS = 100;
+const METER_FALL = 50; // dB a second
+const MUTED_SECONDS = 3;
+const MUTED_BELOW = -85; // dB: the last bit of sixteen, which no live microphone stays under
 const MICROPHONE_ADVICE = {
   NotAllowedError: "The microphone is blocked. Allow it for this page, then start again.",
   NotFoundError: "There is no microphone. Plug one in, then start again.",
   NotReadableError: "The microphone cannot be opened. Close whatever else is using it, then start again.",
 };
 
-const [toggle, status, keywords, detections] = ["toggle", "status", "keywords", "detections"].map((id) =>
-  document.getElementById(id),
+const { toggle, status, progress, microphone, level, silence, keywords, detections } = Object.fromEntries(
+  Array.from(document.querySelectorAll("[id]"), (element) => [element.id, element]),
 );
+
+class Meter {
+  constructor(sampleRate) {
+    this.sampleRate = sampleRate;
+    this.silentSeconds = 0;
+    level.value = level.min;
+    silence.textContent = "";
+  }
+
+  add(samples) {
+    const seconds = samples.length / this.sampleRate;
+    const peak = 20 * Math.log10(Math.max(...samples.map(Math.abs)));
+    level.value = Math.max(peak, level.value - METER_FALL * seconds);
+    this.silentSeconds = peak < MUTED_BELOW ? this.silentSeconds + seconds : 0;
+    const warning = this.silentSeconds > MUTED_SECONDS ? "It gives only silence. Is it muted?" : "";
+    if (silence.textContent !== warning) silence.textContent = warning;
+  }
+}
 
 class Chart {
   constructor(keyword, threshold) {
@@ -43,54 +64,62 @@ class Chart {
   }
 }
 
-function list({ keyword, time, score }) {
-  const row = document.createElement("li");
-  for (const text of [`${time.toFixed(2)} s`, keyword, score.toFixed(2)]) {
-    row.appendChild(document.createElement("span")).textContent = text;
-  }
-  detections.prepend(row);
-  detections.children[MOST_DETECTIONS]?.remove();
+function list({ keyword, score }, date) {
+  const row = detections.insertRow(0);
+  for (const text of [date.toLocaleTimeString(), keyword, score.toFixed(2)]) row.insertCell().textContent = text;
+  detections.rows[MOST_DETECTIONS]?.remove();
 }
 
+// With no action the button is idle. It is never `disabled`, which would take the keyboard's focus from it.
 function offer(label, action, message) {
-  Object.assign(toggle, { textContent: label, onclick: action, disabled: false });
+  Object.assign(toggle, { textContent: label, onclick: action });
+  toggle.setAttribute("aria-disabled", !action);
   status.textContent = message;
 }
 
 async function listen(detector, charts) {
-  toggle.disabled = true;
-  status.textContent = "Opening the microphone…";
-  let microphone;
+  offer("Start listening", null, "Opening the microphone…");
+  const meter = new Meter(detector.sampleRate);
+  let stream;
+  const show = (detection, date) => {
+    charts[detector.keywords.indexOf(detection.keyword)].flash();
+    list(detection, date);
+  };
   const stop = (message) => {
-    microphone?.close();
+    stream?.close();
+    microphone.hidden = true;
     offer("Start listening", () => listen(detector, charts), message);
   };
+  const fail = (error) => stop(`The model failed: ${error.message}`);
+  const finish = (message) => {
+    stop(message);
+    detector.flush().then((last) => last.forEach((detection) => show(detection, new Date())), fail);
+  };
   const hear = async (samples) => {
+    const date = new Date();
+    meter.add(samples);
     for (const { scores, detection } of await detector.track(samples)) {
       charts.forEach((chart, index) => chart.add(scores[index]));
-      if (!detection) continue;
-      charts[detector.keywords.indexOf(detection.keyword)].flash();
-      list(detection);
+      if (detection) show(detection, date);
     }
   };
   try {
     await detector.reset();
-    microphone = await openMicrophone(
+    stream = await openMicrophone(
       detector.sampleRate,
-      (samples) => hear(samples).catch((error) => stop(`The model failed: ${error.message}`)),
-      () => stop("The microphone was disconnected."),
+      (samples) => hear(samples).catch(fail),
+      () => finish("The microphone was disconnected."),
     );
-    offer("Stop", () => stop("Stopped."), `Listening at ${microphone.sampleRate} Hz.`);
+    microphone.hidden = false;
+    offer("Stop", () => finish("Stopped."), `Listening at ${stream.sampleRate} Hz.`);
   } catch (error) {
     stop(MICROPHONE_ADVICE[error.name] ?? error.message);
   }
 }
 
+// The loader in index.html reports a failure here.
 status.textContent = "Loading the model…";
-try {
-  const detector = await Detector.load();
-  const charts = detector.keywords.map((keyword, index) => new Chart(keyword, detector.thresholds[index]));
-  offer("Start listening", () => listen(detector, charts), "Ready. A score above its dashed line fires.");
-} catch (error) {
-  status.textContent = `The model could not be loaded: ${error.message}`;
-}
+const detector = await Detector.load((fraction) => (progress.value = fraction));
+const charts = detector.keywords.map((keyword, index) => new Chart(keyword, detector.thresholds[index]));
+progress.hidden = true;
+offer("Start listening", () => listen(detector, charts), "Ready. A score above its dashed line fires.");
