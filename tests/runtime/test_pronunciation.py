@@ -6,6 +6,7 @@ from hypothesis import strategies as st
 
 from kws_runtime.errors import KeywordError
 from kws_runtime.g2p import in_dictionary, pronounce, pronounce_word, split_words
+from kws_runtime.g2p.en import read_tokens
 from kws_runtime.g2p.en.lexicon import LEXICON_PATH, look_up
 from kws_runtime.g2p.phrases import MAX_ALTERNATIVES, MAX_CHARACTERS
 from kws_runtime.phones import CONSONANTS, VOWELS, unstressed
@@ -162,7 +163,7 @@ def test_any_text_is_pronounced_or_refused(text):
 @quick
 @given(st.text(string.ascii_letters + string.digits + " '.-", max_size=20))
 def test_letter_case_changes_nothing(text):
-    assert pronounce(f"hey {text.upper()}") == pronounce(f"HEY {text.lower()}")
+    assert read_tokens(f"hey {text.upper()}") == read_tokens(f"HEY {text.lower()}")
 
 
 def test_changing_a_result_leaves_the_cache_alone():

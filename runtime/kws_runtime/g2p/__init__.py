@@ -2,11 +2,12 @@
 
 from kws_runtime.g2p.en.text import split_words
 from kws_runtime.g2p.en.words import in_dictionary, pronounce_word
-from kws_runtime.g2p.phrases import Spoken, guessed_words, pronounce
-from kws_runtime.g2p.tags import language_tag, languages, split_language
+from kws_runtime.g2p.phrases import Spoken, check_phrase, guessed_words, pronounce
+from kws_runtime.g2p.tags import language_tag, languages, split_language, without_prefix
 
 __all__ = [
     "Spoken",
+    "check_phrase",
     "guessed_words",
     "in_dictionary",
     "language_tag",
@@ -15,4 +16,5 @@ __all__ = [
     "pronounce_word",
     "split_language",
     "split_words",
+    "without_prefix",
 ]

@@ -4,9 +4,11 @@ from collections.abc import Iterable, Iterator, Sequence
 from itertools import chain, islice, zip_longest
 
 from kws_runtime.errors import KeywordError
+from kws_runtime.g2p.en.foreign import is_foreign
 from kws_runtime.g2p.en.text import read_tokens
 from kws_runtime.g2p.en.words import in_dictionary
-from kws_runtime.g2p.tags import load_language, split_language
+from kws_runtime.g2p.notation import check_notation, check_symbols
+from kws_runtime.g2p.tags import languages, load_language, split_language
 from kws_runtime.phones import CONSONANTS, PHONES, VOWELS, Phones
 
 MAX_ALTERNATIVES = 16
@@ -23,16 +25,19 @@ def pronounce(phrase: str, language: str = "en") -> list[Spoken]:
     A prefix, as in "es:hola casa", overrides `language`. Phones between slashes are taken as they stand.
     """
     tag, text = split_language(phrase, language)
-    if len(text) > MAX_CHARACTERS:
-        raise KeywordError(
-            f"The phrase that starts {text[:30]!r} has {len(text)} characters, and the limit is "
-            f"{MAX_CHARACTERS}. Use a few words."
-        )
+    check_phrase(text)
     if _is_phones(text):
         return [(_parse_phones(text),)]
-    tokens = load_language(tag).read_tokens(text)
+    if tag == "en" and text == phrase.strip() and is_foreign(text):
+        raise KeywordError(
+            f"{text!r} does not look like English. Give its language ({', '.join(languages())}) with --language, with "
+            f'language= in Python, or with a prefix, as in "es:hola casa". To read it as English, type "en:{text}".'
+        )
+    read = load_language(tag).read_tokens
+    tokens = read(text)
     if not tokens:
         raise KeywordError(f'The phrase {phrase!r} has no words. Type the words to listen for, such as "hey computer".')
+    check_symbols(text, read)
     return _combine([_say_token(readings, tag) for readings in tokens])
 
 
@@ -45,8 +50,19 @@ def guessed_words(phrase: str, language: str = "en") -> list[str]:
     return list(dict.fromkeys(word for word in words if not in_dictionary(word)))
 
 
+def check_phrase(text: str) -> None:
+    """The quick checks of `pronounce`, which hold in every language, on a text with no prefix."""
+    if len(text) > MAX_CHARACTERS:
+        raise KeywordError(
+            f"The phrase that starts {text[:30]!r} has {len(text)} characters, and the limit is "
+            f"{MAX_CHARACTERS}. Use a few words."
+        )
+    if not _is_phones(text):
+        check_notation(text)
+
+
 def _is_phones(text: str) -> bool:
-    return text.startswith("/") or text.endswith("/")
+    return (text.startswith("/") or text.endswith("/")) and "/" not in text[1:-1] and "." not in text
 
 
 def _parse_phones(phrase: str) -> Phones:

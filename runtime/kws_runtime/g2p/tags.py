@@ -13,7 +13,7 @@ from kws_runtime.phones import Phones
 _TAG = re.compile(r"(?P<code>[a-z]{2})(?:[-_]latn)?(?:[-_](?P<region>[a-z]{2}|[0-9]{3}))?", re.IGNORECASE | re.ASCII)
 _PREFIX = re.compile(rf"(?P<tag>{_TAG.pattern}) ?:", _TAG.flags)
 # "OK: lights on" is a sentence, though "ok" has the form of a tag.
-_INTERJECTION = re.compile(r"(ah|go|hi|no|oh|ok|so|yo) ?:\s", re.IGNORECASE)
+_ENGLISH_WORD = re.compile(r"(ah|ai|go|hi|no|oh|ok|pc|re|so|to|tv|yo) ?:\s", re.IGNORECASE)
 
 
 class Language(Protocol):
@@ -50,9 +50,17 @@ def split_language(phrase: str, language: str = "en") -> tuple[str, str]:
     """A phrase's language tag and its text. A prefix, as in "es:hola casa", overrides `language`."""
     tag, text = language_tag(language), phrase.strip()
     prefix = _PREFIX.match(text)
-    if not prefix or _INTERJECTION.match(text):
+    if not prefix or _ENGLISH_WORD.match(text):
         return tag, text
     return language_tag(prefix["tag"]), text[prefix.end() :].lstrip()
+
+
+def without_prefix(name: str) -> str:
+    """A keyword's name less any known language's prefix. A name from a file may be any text, so none is refused."""
+    try:
+        return split_language(name)[1]
+    except KeywordError:
+        return name
 
 
 def load_language(tag: str) -> Language:

@@ -10,7 +10,7 @@ from kws_runtime.phones import Phones, unstressed
 MAX_GUESSES = 2
 
 _SECOND_GUESS_MARGIN = 1.1  # in log probability: a third as likely as the first
-_ENGLISH_START = re.compile(r"(s?[cpkt]h?|[bdfgrsvwz]h?|s[mnq]|[gk]n|p[fs]|ts|mc.|[hjlmnqx])?[lrw]?'?[aeiouy]")
+ENGLISH_START = re.compile(r"(s?[cpkt]h?|[bdfgrsvwz]h?|s[mnq]|[gk]n|p[fs]|ts|mc.|[hjlmnqx])?[lrw]?'?[aeiouy]")
 _SIBILANTS = ("S", "Z", "SH", "ZH", "CH", "JH")
 _VOICELESS = ("P", "T", "K", "F", "TH")
 
@@ -41,7 +41,7 @@ def _as_stretched(word: str) -> list[Phones]:
 def _as_new_word(word: str) -> list[Phones]:
     spelled = letter_by_letter(word)
     sounded = _sound_out(word) if re.search("[aeiouy]", word) else []
-    if not sounded or (len(word) <= 4 and not _ENGLISH_START.match(word)):
+    if not sounded or (len(word) <= 4 and not ENGLISH_START.match(word)):
         guesses = [spelled, *sounded]
     elif len(word) <= 3:
         guesses = [sounded[0], spelled]

@@ -44,6 +44,13 @@ def read_time(hour: int, minute: int) -> list[str]:
     return [f"{hours} {_second_pair(minute)}"] if minute else [f"{hours} o'clock", hours]
 
 
+def read_fraction(top: int, bottom: int) -> list[str]:
+    part = {2: "half", 4: "quarter"}.get(bottom) or as_ordinal(_cardinal(bottom))
+    if top > 1:
+        return [f"{_cardinal(top)} {part}s"]
+    return [f"one {part}", f"{'an' if bottom == 8 else 'a'} {part}", *(["half"] if bottom == 2 else [])]
+
+
 def as_ordinal(reading: str) -> str:
     *head, last = reading.split()
     return " ".join([*head, _IRREGULAR_ORDINALS.get(last) or _inflected(last, "th")])

@@ -1,6 +1,7 @@
 """The pronunciations of one word: from the dictionary, or else a guess."""
 
 import re
+import unicodedata
 from functools import lru_cache
 
 from kws_runtime.errors import KeywordError
@@ -26,8 +27,11 @@ def _pronunciations(word: str) -> tuple[Phones, ...]:
         return known
     letters = re.sub("[-.]", "", folded).strip("'")
     if not re.fullmatch("[a-z]+('[a-z]+)*", letters):
+        # Named, because a letter of another script may look just like one of these.
+        names = [unicodedata.name(letter, "").lower() for letter in letters if not letter.isascii()]
+        cause = f", which has a {names[0]}" if any(names[:1]) else ""
         raise KeywordError(
-            f"Cannot pronounce {word!r}: only English spelling in the letters a to z can be read. Spell it as it "
+            f"Cannot pronounce {word!r}{cause}: English is read in the letters a to z. Spell it as it "
             'sounds, give its phones (such as "/HH AH L OW/"), or record it with `kws enroll`.'
         )
     return look_up(letters) or tuple(guess(letters))
