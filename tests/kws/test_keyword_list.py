@@ -20,6 +20,8 @@ def read(folder, text, encoding="utf-8"):
         'Keyword,Sensitivity\r\n"hey computer","0,7"\r\n"lights off",\r\n,\r\n',
         "sep=;\rMy list;\r;\rkeyword;sensitivity\rhey computer;0,7\rlights off;\r",
         "Room,Sensitivity,Phrase\nhall,0.7,hey computer\nkitchen,,lights off\n",
+        '---\nwake_words:\n  - hey computer, 0.7\n  - "lights off"\n',
+        "* hey computer;70 %\n• lights off\n",
         "\they computer\t70%\n\tlights off\t\n",
     ],
 )
@@ -28,8 +30,9 @@ def test_lists_read_the_same_however_they_were_saved(text, encoding, tmp_path):
 
 
 def test_phrases_that_look_like_headings_or_comments_are_kept(tmp_path):
-    phrases = ["hey computer", "wake word", "#1 fan", "version 2.0"]
+    phrases = ["hey computer", "wake word", "#1 fan", "version 2.0", "dim to 50%", "channel 1", "note: call me"]
     assert read(tmp_path, "\n".join(phrases)) == dict.fromkeys(phrases)
+    assert list(read(tmp_path, "1 minute\n2 minutes")) == ["1 minute", "2 minutes"]
     assert read(tmp_path, "keyword,count\nhey computer,1") == {"hey computer": None}
 
 
@@ -50,6 +53,21 @@ def test_files_are_found_beside_the_list(tmp_path):
         ("keyword,sensitivity\nlights on,0,7", "line 2.*columns"),
         ('"lights on\nlights off', "not closed"),
         ("hey computer 0.7", "comma between"),
+        ("hey computer 70%", "line 1.*comma between"),
+        ("hey computer 1.0", "comma between"),
+        ("hey computer: 1", "comma between"),
+        ("0.7 hey computer", "comma between"),
+        ("hey computer 0,1", "sensitivity"),
+        ("lights on\n1. hey computer", "line 2.*mark of a list"),
+        ("a. hey computer", "letter of a list"),
+        ("1 hey computer\n2 lights on", "numbered"),
+        ("My wake words:\nhey computer", "title"),
+        ("hey computer - wakes it", "comment"),
+        ('["hey computer", "lights on"]', "JSON"),
+        ("keywords:\n- name: hey computer", "line 2.*setting"),
+        ("lights on\nlights (on|off)", "line 2.*pattern"),
+        ("models/hey_jarvis.tflite", '"hey jarvis"'),
+        ("lights on\nzz:privet", "line 2.*not a language"),
         ("hey computer=1", "comma between"),
         ("hey computer # main", "comment"),
         ("room 2,000", "double quotes"),

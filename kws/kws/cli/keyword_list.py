@@ -8,12 +8,22 @@ from pathlib import Path
 from kws_runtime.errors import KeywordError
 from kws_runtime.files import read_text
 
-KEYWORD_HEADING = re.compile(r"(key ?word|phrase|wake ?word)s?", re.IGNORECASE)
-IGNORED = re.compile(r'\s*(#(?!\d)|```|"?sep=)')  # comments, and what Markdown and Excel add
+KEYWORD_HEADING = re.compile(r"(key ?word|phrase|(wake|hot)[ _-]?word)s?:?", re.IGNORECASE)
+IGNORED = re.compile(r'\s*(#(?!\d)|```|---\s*$|"?sep=)')  # comments, and what Markdown, YAML and Excel add
+BULLET = re.compile(r"^\s*[-*+•◦▪·\u2013\u2014]\s+(?=\S)")
 NUMBER = re.compile(r"[-+]?(\d+[.,]?\d*|[.,]\d+)(e[-+]?\d+)?\s*%?", re.IGNORECASE)
 FILE_SUFFIXES = (".onnx", ".ort", ".kws")
 # Would be listened for as spoken numbers or words, and so never fire.
-STRAY_ENDING = re.compile(r"(?:[=:]\s*|\s)(0?\.\d+)$|=\s*([01])$")
+STRAY_ENDING = re.compile(r"(?:[=:]\s*|\s)(0?\.\d+|1e-\d+)$|=\s*([01])$")
+# Words in a phrase given alone, but in a list as likely to be something else.
+DOUBTS = {
+    r"(?<!\bto)(?<!\bby)(?<!\bat) ([\d.]+ ?%|1\.0+)$|\D: ?[01]$|^(0?\.\d+|\d+ ?%) ": (
+        "seems to be a phrase and a sensitivity. Put a comma between them, or write the number in words."
+    ),
+    r" (#|//|-+|\u2013|\u2014) \D": "ends in a comment. Put comments on lines of their own, after #.",
+    r"^[a-z]\. \w\w": "starts with the letter of a list, which would be listened for. Remove it.",
+    r":$": "seems to be a title. Remove it, or put # before it.",
+}
 THOUSANDS = re.compile(r"0\d\d")
 
 Row = tuple[int, list[str]]  # a line number and its cells
@@ -39,11 +49,15 @@ def check_ending(keyword: str, remedy: str) -> None:
 def read_keyword_list(path: Path) -> dict[str, float | None]:
     """Each keyword in `path`, one a line, with its sensitivity if another column gives one."""
     keywords: dict[str, float | None] = {}
-    for line, cells in _without_heading(path, list(_rows(path))):
+    rows = _without_heading(path, list(_rows(path)))
+    _check_numbering(path, rows)
+    for line, cells in rows:
         try:
             keyword, sensitivity = _entry(cells)
             if keyword.lower().endswith(FILE_SUFFIXES):
                 keyword = str(path.parent / keyword.replace("\\", "/"))
+            else:
+                _check_words(keyword)
             if keywords.setdefault(keyword, sensitivity) != sensitivity:
                 raise KeywordError(f"{keyword!r} is listed twice with different sensitivities. Remove one.")
         except KeywordError as error:
@@ -55,7 +69,9 @@ def read_keyword_list(path: Path) -> dict[str, float | None]:
 
 def _rows(path: Path) -> Iterator[Row]:
     """Each row that is not empty or a comment."""
-    lines = ["\n" if IGNORED.match(line) else line + "\n" for line in read_text(path).split("\n")]
+    lines = ["\n" if IGNORED.match(line) else BULLET.sub("", line) + "\n" for line in read_text(path).split("\n")]
+    if "".join(lines).lstrip().startswith(("[", "{", "<")):
+        raise KeywordError(f"{path} starts with a bracket, as JSON or a pattern does. Write one plain phrase a line.")
     delimiter = next((mark for mark in "\t;" if any(mark in line.strip() for line in lines)), ",")
     reader = csv.reader(lines, delimiter=delimiter, skipinitialspace=True)
     try:
@@ -90,13 +106,31 @@ def _without_heading(path: Path, rows: list[Row]) -> list[Row]:
     return [(line, list(filter(None, cells))) for line, cells in rows]
 
 
+def _check_numbering(path: Path, rows: list[Row]) -> None:
+    """Lines that count up from 1 are numbered, unless they all count one thing: "1 minute", "2 minutes"."""
+    numbers = [cells[0].partition(" ")[0].lstrip("#0") for _, cells in rows]
+    things = {cells[0].partition(" ")[2].removesuffix("s") for _, cells in rows}
+    if len(things) > 1 and numbers == [str(count + 1) for count in range(len(rows))]:
+        raise KeywordError(f"{path} has numbered lines. Remove the numbers, or write them in words if they are said.")
+
+
+def _check_words(keyword: str) -> None:
+    from kws_runtime.g2p import check_phrase, split_language  # imports numpy, which `kws --help` does without
+
+    text = split_language(keyword)[1]
+    for pattern, doubt in DOUBTS.items():
+        if re.search(pattern, text):
+            raise KeywordError(f"{keyword!r} {doubt}")
+    check_phrase(text)
+
+
 def _entry(cells: list[str]) -> tuple[str, float | None]:
     keyword, rest = cells[0], list(filter(None, cells[1:]))
     check_ending(keyword, "Put a comma between them")
-    if " # " in keyword:
-        raise KeywordError(f"{keyword!r} ends in a comment. Put comments on lines of their own.")
     if keyword and not rest:
         return keyword, None
+    if keyword.endswith(" 0") and rest[0].isdigit():  # "hey computer 0,1"
+        raise KeywordError(f"{','.join(cells)!r} seems to end in a sensitivity. Write it like this: hey computer, 0.7")
     if keyword and len(rest) == 1 and NUMBER.fullmatch(rest[0]) and not THOUSANDS.fullmatch(rest[0]):
         return keyword, parse_sensitivity(rest[0])
     # "yes, please" may be one phrase or two, so do not guess.
