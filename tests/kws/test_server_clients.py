@@ -133,9 +133,14 @@ def test_a_detection_has_the_name_that_was_asked_for(name):
     assert names(replies_to(Detect([name]), *chunks(pcm(*KEYWORDS)))) == [name]
 
 
-@pytest.mark.parametrize("asked", [["lights off"], ["hey computer", "lights off"]])
-def test_an_unknown_name_is_an_error_and_nothing_fires(asked):
-    [reply] = replies_to(Detect(asked), *chunks(pcm("hey computer")))
+def test_an_unknown_name_is_logged_and_the_others_are_served(caplog):
+    replies = replies_to(Detect(["lights off", "hey_computer", "alexa"]), *chunks(pcm(*KEYWORDS)))
+    assert names(replies) == ["hey_computer"]
+    assert "no keyword named 'lights off' or 'alexa'" in caplog.text
+
+
+def test_only_unknown_names_are_an_error_and_nothing_fires():
+    [reply] = replies_to(Detect(["lights off"]), *chunks(pcm("hey computer")))
     assert reply.data["code"] == "unknown-keyword"
     assert all(name in reply.data["text"] for name in ("lights off", *KEYWORDS))
 
