@@ -56,6 +56,8 @@ def test_files_are_found_beside_the_list(tmp_path):
         ("hey computer 70%", "line 1.*comma between"),
         ("hey computer 1.0", "comma between"),
         ("hey computer: 1", "comma between"),
+        ("hey computer\n0.7", "line 2.*comma between"),
+        ("Phrase,Language\nhola casa,es", "prefix"),
         ("0.7 hey computer", "comma between"),
         ("hey computer 0,1", "sensitivity"),
         ("lights on\n1. hey computer", "line 2.*mark of a list"),

@@ -17,7 +17,7 @@ FILE_SUFFIXES = (".onnx", ".ort", ".kws")
 STRAY_ENDING = re.compile(r"(?:[=:]\s*|\s)(0?\.\d+|1e-\d+)$|=\s*([01])$")
 # Words in a phrase given alone, but in a list as likely to be something else.
 DOUBTS = {
-    r"(?<!\bto)(?<!\bby)(?<!\bat) ([\d.]+ ?%|1\.0+)$|\D: ?[01]$|^(0?\.\d+|\d+ ?%) ": (
+    r"(?<!\bto)(?<!\bby)(?<!\bat) ([\d.]+ ?%|1\.0+)$|\D[:,] ?[01]$|^(0?\.\d+|\d+ ?%)( |$)": (
         "seems to be a phrase and a sensitivity. Put a comma between them, or write the number in words."
     ),
     r" (#|//|-+|\u2013|\u2014) \D": "ends in a comment. Put comments on lines of their own, after #.",
@@ -98,6 +98,8 @@ def _without_heading(path: Path, rows: list[Row]) -> list[Row]:
         named = [place for place, cell in enumerate(heading) if "sensitiv" in cell.lower()][:1]
         if not named and any("threshold" in cell for cell in others):
             raise KeywordError(f"{path}, line {line}: Give a sensitivity, where higher fires more, not a threshold.")
+        if {"language", "lang", "locale"} & set(others):
+            raise KeywordError(f'{path}, line {line}: Give a language as a prefix, as in "es:hola casa", not a column.')
         # Cells past the heading's end are kept, to be refused: "0,7" must not be read as 0.
         return [
             (line, [*("".join(cells[place : place + 1]) for place in columns + named), *cells[len(heading) :]])
