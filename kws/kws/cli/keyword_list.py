@@ -14,7 +14,7 @@ BULLET = re.compile(r"^\s*[-*+•◦▪·\u2013\u2014]\s+(?=\S)")
 NUMBER = re.compile(r"[-+]?(\d+[.,]?\d*|[.,]\d+)(e[-+]?\d+)?\s*%?", re.IGNORECASE)
 FILE_SUFFIXES = (".onnx", ".ort", ".kws")
 # Would be listened for as spoken numbers or words, and so never fire.
-STRAY_ENDING = re.compile(r"(?:[=:]\s*|\s)(0?\.\d+|1e-\d+)$|=\s*([01])$")
+STRAY_ENDING = re.compile(r"(?:[=:]\s*|\s|^)(0?\.\d+|1e-\d+)$|=\s*([01])$")
 # Words in a phrase given alone, but in a list as likely to be something else.
 DOUBTS = {
     r"(?<!\bto)(?<!\bby)(?<!\bat) ([\d.]+ ?%|1\.0+)$|\D[:,] ?[01]$|^(0?\.\d+|\d+ ?%)( |$)": (

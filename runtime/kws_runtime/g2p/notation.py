@@ -53,7 +53,8 @@ _REFUSALS = [
             "seems to be a setting and its value. Give the phrase alone.",
         ),
         (
-            rf"{_LETTER}\W?\s*[:=,;@#]\s*(?:0?\.\d+|1\.0+)$|{_LETTER}\W?\s*[:=]\s*\d+\s?%$",
+            rf"{_LETTER}\W?\s*[:=,;@#]\s*(?:0?\.\d+|1\.0+)$|{_LETTER}\W?\s*[:=]\s*\d+\s?%$"
+            rf"|{GREETING.pattern}\w+,? (?:0?\.\d+|\d+ ?%)$",
             "seems to be a phrase and a sensitivity. Give the sensitivity apart, or write the number in words.",
         ),
         (
