@@ -1,19 +1,23 @@
 import contextlib
 import io
+import itertools
 import os
 import socket
 import threading
 import tracemalloc
 
+import av
 import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from kws_runtime.audio.conversion import RawFormat
+from kws_runtime.audio.conversion import Converter, RawFormat
 from kws_runtime.audio.files import find_audio, read_audio, stream_audio
+from kws_runtime.audio.pcm import SAMPLE_TYPES
 from kws_runtime.errors import AudioError
-from support.recordings import FORMS, encode, sox, with_length
+from support.reading import piped, read_what_there_is
+from support.recordings import FORMS, encode, ffmpeg, sox, with_length
 from support.speech import say, to_int16, write_wav
 
 
@@ -25,33 +29,6 @@ def speech():
 @pytest.fixture
 def wav(tmp_path, speech):
     return write_wav(tmp_path / "clean.wav", speech)
-
-
-class Pipe(io.RawIOBase):
-    """Cannot seek, and hands over `piece` bytes at most."""
-
-    def __init__(self, data, piece):
-        self.data, self.piece = io.BytesIO(data), piece
-
-    def readable(self):
-        return True
-
-    def readinto(self, buffer):
-        return self.data.readinto(memoryview(buffer)[: self.piece])
-
-
-def piped(data, piece=4001):
-    return io.BufferedReader(Pipe(data, piece))
-
-
-def read_what_there_is(source, **options):
-    blocks, message = [np.zeros(0)], None
-    try:
-        for block in stream_audio(source, **options):
-            blocks.append(block)
-    except AudioError as error:
-        message = str(error)
-    return np.concatenate(blocks), message
 
 
 def assert_sounds_like(samples, original):
@@ -256,3 +233,79 @@ def test_folders_are_expanded_in_name_order(tmp_path):
     (tmp_path / "a/loop").symlink_to(tmp_path)
     found = find_audio([tmp_path, tmp_path / "notes.txt"])
     assert [str(path.relative_to(tmp_path)) for path in found] == ["a/z.mp3", "b.WAV", "c.wav/d.flac", "notes.txt"]
+
+
+def test_folders_that_link_to_each_other_are_listed_once(tmp_path):
+    for one, other in itertools.permutations("abcdefg", 2):
+        (tmp_path / one).mkdir(exist_ok=True)
+        (tmp_path / one / f"to-{other}").symlink_to(tmp_path / other)
+    (tmp_path / "d/x.wav").touch()
+    assert len(find_audio([tmp_path])) == len(find_audio(sorted(tmp_path.iterdir()))) == 1
+
+
+def test_a_folder_that_cannot_be_read_is_one_error(tmp_path, monkeypatch):
+    for name in ("locked", "z"):
+        (tmp_path / name).mkdir()
+        (tmp_path / name / "a.wav").touch()
+    (tmp_path / "self").symlink_to("self")
+
+    def scandir(path, real=os.scandir):  # root may read any folder
+        if path.name == "locked":
+            raise PermissionError(13, "Permission denied")
+        return real(path)
+
+    with monkeypatch.context() as patch:
+        patch.setattr(os, "scandir", scandir)
+        errors = []
+        assert find_audio([tmp_path], errors.append) == [tmp_path / "z/a.wav"]
+        assert [str(error).split()[0] for error in errors] == [str(tmp_path / "locked"), str(tmp_path / "self")]
+        with pytest.raises(AudioError, match="locked cannot be read: Permission denied"):
+            find_audio([tmp_path])
+
+
+@pytest.mark.parametrize("first", [-1025, -1281, -3329, -3585, -1537, -7169])
+@pytest.mark.parametrize("is_steady", [False, True])
+def test_raw_audio_may_start_like_an_mp3_frame(first, is_steady, speech):
+    raw = np.full(20_000, first, "<i2") if is_steady else np.append([first, 0x90], to_int16(speech)).astype("<i2")
+    samples, message = read_what_there_is(piped(raw.tobytes()), raw=RawFormat())
+    assert message is None
+    np.testing.assert_array_equal(samples * 32768, raw)
+
+
+@pytest.mark.parametrize("encoding", SAMPLE_TYPES)
+def test_raw_samples_have_the_values_that_ffmpeg_gives(encoding):
+    random = np.random.default_rng(0)
+    data = (
+        random.uniform(-1, 1, 600).astype(SAMPLE_TYPES[encoding]).tobytes() if "f" in encoding else random.bytes(4800)
+    )
+    codec = av.CodecContext.create(f"pcm_{encoding}", "r")
+    codec.sample_rate, codec.layout = 16000, "mono"
+    expected = Converter(16000, 1, 16000).convert(codec.decode(av.Packet(data))[0].to_ndarray().T)
+    samples, _ = read_what_there_is(piped(data), raw=RawFormat(encoding=encoding, is_stated=True))
+    np.testing.assert_array_equal(samples, expected)
+
+
+@pytest.mark.parametrize("name", ["a.opus", "a.webm"])
+def test_a_pipe_that_claims_to_seek_is_still_a_pipe(name, tmp_path, speech):
+    class WindowsPipe(io.FileIO):
+        def seekable(self):
+            return True
+
+        def seek(self, *_):
+            return 0
+
+        tell = seek
+
+    reader, writer = os.pipe()
+    os.write(writer, encode(tmp_path / name, speech[:48000]).read_bytes())
+    os.close(writer)
+    with io.BufferedReader(WindowsPipe(reader)) as pipe:
+        blocks = list(stream_audio(pipe))
+    assert sum(map(len, blocks)) == pytest.approx(48000, abs=400) and max(map(len, blocks)) < 8000
+
+
+@pytest.mark.parametrize("name", ["a.flac", "a.mp3", "a.opus", "a.m4a", "a.webm", "a.wav"])
+def test_a_tag_may_be_in_latin_1(name, wav, speech):
+    path = ffmpeg(wav.with_name(name), f"-i {wav.name} -metadata title=Caf\udce9 -metadata:s comment=\udcfc\udcdf")
+    assert b"Caf\xe9" in path.read_bytes()
+    assert_sounds_like(read_audio(path), speech)

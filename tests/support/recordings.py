@@ -16,10 +16,18 @@ def encode(path, samples, rate=48000, layout="mono", **muxer_options):
     """Compress 16 kHz `samples` as the suffix of `path` says."""
     with av.open(str(path), "w", container_options=muxer_options) as container:
         stream = container.add_stream(CODECS[path.suffix], rate, layout=layout)
-        data = np.repeat(to_int16(soxr.resample(samples, SAMPLE_RATE, rate)), stream.layout.nb_channels)
+        if path.suffix == ".mp3":
+            stream.codec_context.bit_rate = 64000  # at the default, PyAV 19's encoder fails as it flushes some stereo
+        data = np.repeat(to_int16(soxr.resample(samples, SAMPLE_RATE, rate)), av.AudioLayout(layout).nb_channels)
         frame = av.AudioFrame.from_ndarray(data[None], "s16", layout)
         frame.sample_rate, frame.pts = rate, 0
         container.mux(stream.encode(frame) + stream.encode(None))
+    return path
+
+
+def ffmpeg(path, arguments):
+    require_programs("ffmpeg")
+    subprocess.run(["ffmpeg", "-v", "error", "-y", *arguments.split(), path.name], cwd=path.parent, check=True)
     return path
 
 

@@ -1,85 +1,99 @@
-"""Compressed audio, in any of the usual containers."""
+"""Compressed audio in any of the usual containers, and whether all of it was there."""
 
-import math
-from collections.abc import Iterator
+import io
+import re
+from collections.abc import Callable, Iterator
+from typing import Any
 
 import av
 
-from kws_runtime.audio.source import Source
-from kws_runtime.errors import AudioError
+from kws_runtime.audio.conversion import Block
+from kws_runtime.audio.ogg import CAPTURE, OggPages
+from kws_runtime.audio.pcm import is_chunk_name
+from kws_runtime.audio.signatures import AAC_SYNCS, TAGS, id3_bytes
+from kws_runtime.audio.source import DamageError, Source, Stream
+from kws_runtime.audio.tracks import OPTIONS, BareTrack, TimedTrack
 
-# Playlists and other formats that name further files or URLs are left out, and no protocol is allowed.
-OPTIONS = {
-    "format_whitelist": "aac,aiff,amr,asf,au,caf,flac,matroska,mov,mp3,nistsphere,ogg,w64,wav,wv",
-    "protocol_whitelist": "none",
-}
 LIVE_OPTIONS = {"analyzeduration": "100000"}  # µs
-SIGNATURES = (
-    *(b"RIFF", b"RF64", b"riff", b"fLaC", b"OggS", b"FORM", b".snd", b"caff", b"wvpk", b"NIST", b"#!AMR"),
-    *(b"ID3\2", b"ID3\3", b"ID3\4", b"\x1a\x45\xdf\xa3", b"\x30\x26\xb2\x75"),  # MP3, WebM, WMA
+UNPARSED_OPTIONS = {"fflags": "noparse+nofillin"}  # AAC's parser hides the bytes that were skipped
+CHUNKED = ("aiff", "caf", "w64", "wav")
+HEAD_BYTES, CAF_HEAD_BYTES, PADDING_BYTES, LARGEST_TAG_BYTES = 64, 1 << 13, 2048, 1 << 24
+# The start of another file, or of a fragment of this one.
+MORE_AUDIO = re.compile(
+    rb"FORM....AIF|caff\0\x01|riff\.\x91|RIFF....WAVE|\0\0\0.ftyp|moof\0\0\0\x10mfhd|NIST_1A|wvpk.....\x04"
+    rb"|\x30\x26\xb2\x75\x8e\x66",
+    re.DOTALL,
 )
-FRAME_SIGNATURES = tuple(bytes([0xFF, second]) for second in b"\xe2\xe3\xf2\xf3\xfa\xfb\xf1\xf9")  # bare MP3, AAC
-SLACK_SECONDS = 0.2  # encoders pad, so a declared length is never exact
-OGG_HEADER_BYTES = 27
 
 
-def has_header(source: Source, expect_raw: bool) -> bool:
-    """Whether `source` starts as a container does. Two bytes are weak evidence against `expect_raw`."""
-    head = source.peek(8)
-    return head.startswith(SIGNATURES) or is_mp4(source) or (not expect_raw and head.startswith(FRAME_SIGNATURES))
+def decode_container(source: Source, on_damage: Callable[[], object]) -> Iterator[Block]:
+    """The default audio track. Calls `on_damage` where audio was lost, and raises EOFError after a cut."""
+    tag = min(id3_bytes(source.peek(HEAD_BYTES)), LARGEST_TAG_BYTES)
+    head = source.peek(tag + (CAF_HEAD_BYTES if source.peek(4) == b"caff" else HEAD_BYTES))[tag:]
+    first_frame = _after_flac_metadata(source, tag) if head.startswith(b"fLaC") else b""
+    file = OggPages(source) if head.startswith(CAPTURE) else source.rewound() or Stream(source)
+    options = OPTIONS | (LIVE_OPTIONS if source.is_live else {})
+    options |= UNPARSED_OPTIONS if head.startswith(AAC_SYNCS) else {}
+    try:
+        with av.open(file, "r", container_options=options) as container:
+            track: BareTrack | TimedTrack
+            if container.format.name in ("aac", "mp3"):
+                track = BareTrack(container, file, on_damage, tag, head)
+            else:
+                track = TimedTrack(container, file, on_damage, first_frame)
+            yield from track.blocks()
+            if isinstance(file, OggPages):
+                if file.has_lost_pages:
+                    on_damage()
+                is_cut = file.is_cut
+            else:
+                leftover, size = _leftover(file, track.end_byte)
+                if MORE_AUDIO.search(leftover) or (track.format in CHUNKED and not _is_metadata(leftover)):
+                    raise DamageError
+                is_cut = track.is_short() or size < _declared_bytes(head)
+    except av.FFmpegError as error:
+        raise (EOFError if isinstance(error, EOFError) else DamageError) from None
+    if is_cut:
+        raise EOFError
 
 
-def is_mp4(source: Source) -> bool:
-    return source.peek(8)[4:] == b"ftyp"
+def _after_flac_metadata(source: Source, start: int) -> bytes:
+    """The header of the first frame, which FFmpeg passes over in silence if it is damaged."""
+    end = start + 4
+    while end < LARGEST_TAG_BYTES and len(header := source.peek(end + 4)[end:]) == 4 and any(header):
+        end += 4 + int.from_bytes(header[1:])
+        if header[0] & 0x80:  # the last block
+            return source.peek(end + 6)[end:]
+    return b""
 
 
-def decode_container(source: Source) -> Iterator[av.AudioFrame | None]:
-    """The first audio track's frames, with None for each that is damaged. Raises EOFError after a cut."""
-    options = OPTIONS | LIVE_OPTIONS if source.is_live else OPTIONS
-    with av.open(source.rewound(), "r", container_options=options) as container:
-        if not container.streams.audio or container.streams.audio[0].codec_context is None:
-            raise AudioError("has no audio track that can be decoded.")
-        stream = container.streams.audio[0]
-        stream.codec_context.thread_count = 1
-        seconds, last, is_broken = 0.0, None, False
-        for packet in container.demux(stream):
-            try:
-                frames = packet.decode()
-            except av.FFmpegError:
-                # Tags and padding between MP3 frames arrive as packets, and are not damage.
-                if container.format.name != "mp3" or bytes(packet).startswith(FRAME_SIGNATURES):
-                    is_broken = True
-                    yield None
-                continue
-            for last in frames:
-                seconds += last.samples / last.sample_rate
-                yield last
-        if last is not None and last.time is not None and not is_broken:
-            # Timestamps run ahead of the samples where an encoder left out silence.
-            seconds = max(seconds, last.time + last.samples / last.sample_rate)
-        is_short = seconds + SLACK_SECONDS < _declared_seconds(container, stream)
-        if is_short or (container.format.name == "ogg" and _ends_inside_page(source.tail())):
-            raise EOFError
+def _leftover(file: Any, position: int) -> tuple[bytes, int]:
+    """The bytes that follow `position`, within reason, and the size of the whole."""
+    if isinstance(file, Stream):
+        parts = [file.since(position)]
+        while file.given < position + LARGEST_TAG_BYTES and (data := file.read(LARGEST_TAG_BYTES)):
+            parts.append(data)
+        return b"".join(parts), file.given
+    size = file.seek(0, io.SEEK_END)
+    file.seek(min(position, size))
+    leftover = file.read(min(LARGEST_TAG_BYTES, max(0, size - position)))
+    file.seek(size)
+    return leftover, size
 
 
-def _declared_seconds(container: av.container.InputContainer, stream: av.AudioStream) -> float:
-    """The length in the header, or 0 where FFmpeg only estimates it."""
-    if container.format.name in ("aac", "amr", "asf", "ogg"):
-        return 0.0
-    if not (stream.duration and stream.time_base):
-        return (container.duration or 0) / av.time_base if len(container.streams) == 1 else 0.0
-    seconds = float(stream.duration * stream.time_base)
-    if container.format.name == "mp3":
-        # The encoder's tag gives both a start time and a length, which FFmpeg ignores if the file has grown.
-        is_from_size = math.isclose(seconds * (stream.bit_rate or 0) / 8, container.size or 0, rel_tol=0.02)
-        return seconds if stream.start_time and not is_from_size else 0.0
-    return seconds
+def _is_metadata(leftover: bytes) -> bool:
+    """As opposed to audio that a stale length leaves out."""
+    start = leftover.lstrip(b"\0")
+    return len(start) < PADDING_BYTES or is_chunk_name(start[:4]) or start.startswith(TAGS)
 
 
-def _ends_inside_page(tail: bytes) -> bool:
-    """Ogg declares no length, but each page declares its own."""
-    page = tail[max(0, tail.rfind(b"OggS\0")) :]
-    if len(page) < OGG_HEADER_BYTES:
-        return True
-    body = OGG_HEADER_BYTES + page[OGG_HEADER_BYTES - 1]
-    return len(page) < body + sum(page[OGG_HEADER_BYTES:body])
+def _declared_bytes(head: bytes) -> int:
+    """Of W64 and CAF, whose lengths FFmpeg trims to fit the file. One that is unknown is negative or huge."""
+    size = 0
+    if head.startswith(b"riff"):
+        size = int.from_bytes(head[16:24], "little") - 8  # it may count padding that was never written
+    elif head.startswith(b"caff"):
+        size, name = 8, b""
+        while name != b"data" and size + 12 <= len(head):
+            name, size = head[size : size + 4], size + 12 + int.from_bytes(head[size + 4 : size + 12])
+    return size if size < 2**60 else 0

@@ -13,6 +13,8 @@ MIN_RATE, MAX_RATE = 4000, 384000
 MAX_CHANNELS = 64
 QUALITY = "MQ"  # of resampling: as flat as soxr's default and a little faster, with errors under 16-bit rounding
 
+Block = tuple[int, NDArray]  # a sample rate, and (samples, channels) of any type
+
 
 class RawFormat(NamedTuple):
     """How to read audio that has no header."""

@@ -10,21 +10,27 @@ import numpy as np
 
 from kws_runtime.audio.channels import Samples
 from kws_runtime.audio.conversion import MAX_RATE, MIN_RATE, RawFormat
-from kws_runtime.audio.source import Source
+from kws_runtime.audio.decoding import Decoder
+from kws_runtime.audio.source import Source, is_pipe
 from kws_runtime.errors import AudioError
 
 SUFFIXES = {
     *(".3gp", ".aac", ".aif", ".aifc", ".aiff", ".amr", ".au", ".caf", ".flac", ".m4a", ".m4b", ".mka", ".mkv"),
     *(".mov", ".mp3", ".mp4", ".oga", ".ogg", ".opus", ".sph", ".w64", ".wav", ".weba", ".webm", ".wma", ".wv"),
+    *(".m4v", ".ogv", ".rf64"),
 }
 RAW_SUFFIXES = {".pcm", ".raw"}
 
 
-def find_audio(paths: Iterable[str | Path]) -> list[Path]:
-    """`paths`, with each folder replaced by the audio files under it in name order. Hidden ones are skipped."""
+def find_audio(paths: Iterable[str | Path], on_error: Callable[[AudioError], object] | None = None) -> list[Path]:
+    """`paths`, with each folder replaced by the audio files under it in name order. Hidden ones are skipped.
+
+    Links are followed, and no folder is listed twice. One that cannot be read goes to `on_error`, or raises AudioError.
+    """
     found: list[Path] = []
+    seen: set[Path] = set()
     for path in map(Path, paths):
-        found += _walk(path, frozenset()) if path.is_dir() else [path]
+        found += _walk(path, seen, on_error) if os.path.isdir(path) else [path]  # noqa: PTH112 (it never raises)
     return found
 
 
@@ -48,13 +54,11 @@ def stream_audio(
     `raw` describes an open file, a named pipe or a .raw or .pcm file that turns out to have no header,
     and `on_guess` is told if it is used without having been stated.
     """
-    from kws_runtime.audio.decoding import Decoder  # PyAV is slow to import
-
     is_path = isinstance(source, str | Path)
     name = str(source) if is_path else "The input"
     try:
         with Path(source).open("rb") if isinstance(source, str | Path) else nullcontext(source) as file:
-            if is_path and file.seekable() and Path(name).suffix.lower() not in RAW_SUFFIXES:
+            if is_path and not is_pipe(file) and Path(name).suffix.lower() not in RAW_SUFFIXES:
                 raw = None
             decoder = Decoder(Source(file), sample_rate, channel, raw, lambda guess: on_guess(f"{name} {guess}"))
             yield from filter(len, decoder)
@@ -64,16 +68,20 @@ def stream_audio(
         raise AudioError(f"{name} cannot be read: {error.strerror or error}.") from None
 
 
-def _walk(folder: Path, parents: frozenset[Path]) -> Iterator[Path]:
-    """Follows links to folders, except back to one of `parents`."""
-    real = folder.resolve()
-    if real in parents:
-        return
-    for entry in sorted(os.scandir(folder), key=lambda entry: entry.name):
-        if entry.name.startswith("."):
-            continue
-        path = folder / entry.name
-        if entry.is_dir():
-            yield from _walk(path, parents | {real})
-        elif path.suffix.lower() in SUFFIXES and (entry.is_file() or entry.is_symlink()):
-            yield path
+def _walk(root: Path, seen: set[Path], on_error: Callable[[AudioError], object] | None) -> Iterator[Path]:
+    waiting: list[os.DirEntry[str] | Path] = [root]
+    while waiting:
+        path = Path(entry := waiting.pop())
+        try:
+            if not entry.is_dir():
+                if path.suffix.lower() in SUFFIXES and (entry.is_file() or entry.is_symlink()):
+                    yield path
+            elif (real := path.resolve()) not in seen:
+                seen.add(real)
+                inside = (child for child in os.scandir(path) if not child.name.startswith("."))
+                waiting += sorted(inside, key=lambda child: child.name, reverse=True)
+        except OSError as error:
+            problem = AudioError(f"{path} cannot be read: {error.strerror}.")
+            if on_error is None:
+                raise problem from None
+            on_error(problem)
