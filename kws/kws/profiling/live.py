@@ -19,7 +19,8 @@ def profile_microphone(detector: Detector, microphone: Microphone, seconds: floa
     latencies: list[float] = []
     heard = detections = 0
     microphone.read()  # the first block waits for the device to start
-    capture_cpu, cpu, end = _children_cpu(), time.process_time(), time.perf_counter() + seconds
+    capture = descendants(os.getpid())
+    capture_cpu, cpu, end = cpu_seconds(capture), time.process_time(), time.perf_counter() + seconds
     while time.perf_counter() < end or (microphone.is_connected and not latencies):
         if (block := microphone.read(detector.samples_until_frame)) is None:
             continue
@@ -28,7 +29,7 @@ def profile_microphone(detector: Detector, microphone: Microphone, seconds: floa
         if (heard + len(block)) // detector.frame_length > heard // detector.frame_length:
             latencies.append(time.perf_counter() - start)
         heard += len(block)
-    cpu, capture_cpu = time.process_time() - cpu, max(0, _children_cpu() - capture_cpu)
+    cpu, capture_cpu = time.process_time() - cpu, max(0, cpu_seconds(capture) - capture_cpu)
     if not latencies:
         raise MicrophoneError(f"The microphone ({microphone.name}) gave no audio. Choose another from `kws devices`.")
     missed = sum(latency > detector.frame_seconds for latency in latencies)
@@ -41,11 +42,21 @@ def profile_microphone(detector: Detector, microphone: Microphone, seconds: floa
     }
 
 
-def _children_cpu() -> float:
-    """Seconds used so far by running child processes. Only Linux tells; elsewhere it is 0."""
-    nanoseconds = 0
+def descendants(pid: int) -> list[int]:
+    """The running processes that `pid` started, and theirs. Only Linux tells; elsewhere there are none."""
+    children = []
     for status in Path("/proc").glob("[0-9]*/stat"):
         with suppress(OSError):  # it has ended
-            if int(status.read_bytes().rpartition(b")")[2].split()[1]) == os.getpid():
-                nanoseconds += sum(int(task.read_bytes().split()[0]) for task in status.parent.glob("task/*/schedstat"))
+            if int(status.read_bytes().rpartition(b")")[2].split()[1]) == pid:
+                children.append(int(status.parent.name))
+    return children + [further for child in children for further in descendants(child)]
+
+
+def cpu_seconds(pids: list[int]) -> float:
+    """What the running threads of these processes have used so far."""
+    nanoseconds = 0
+    for pid in pids:
+        for thread in Path(f"/proc/{pid}/task").glob("*/schedstat"):
+            with suppress(OSError):
+                nanoseconds += int(thread.read_bytes().split()[0])
     return nanoseconds / 1e9
