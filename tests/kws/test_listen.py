@@ -5,6 +5,7 @@ import json
 import os
 import pty
 import re
+import select
 import signal
 import threading
 from pathlib import Path
@@ -17,6 +18,8 @@ from support.pulse import VirtualMicrophone, wait_until
 from support.speech import say
 
 PHRASE = say("hey computer", pause=0.6)
+
+pytestmark = pytest.mark.slow
 
 
 @pytest.fixture
@@ -74,6 +77,57 @@ def test_once_with_an_awkward_array_runs_the_command_and_saves_a_clip(server):
     (clip,) = (server.home / "clips").iterdir()
     (detection,) = kws.Detector("hey computer").process(samples := kws.read_audio(clip))
     assert len(samples) / 16000 - detection.time == pytest.approx(1, abs=0.2)
+
+
+def is_one_clip_of_the_phrase(folder):
+    return [len(detector_events(clip)) for clip in folder.iterdir()] == [1]
+
+
+def detector_events(path):
+    detector = kws.Detector("hey computer")
+    return detector.process(kws.read_audio(path)) + detector.flush()
+
+
+@contextlib.contextmanager
+def speaking(server):
+    playing = threading.Thread(target=server.play, args=[PHRASE])
+    playing.start()
+    yield
+    playing.join()
+
+
+@pytest.mark.parametrize(
+    "numbers", [[signal.SIGHUP], [signal.SIGQUIT], [signal.SIGHUP, signal.SIGTERM, signal.SIGINT]], ids=str
+)
+def test_a_waiting_clip_is_saved_however_it_is_stopped(server, numbers):
+    with listening(server, "hey computer", "--save-clips", "clips") as command, speaking(server):
+        wait_until(lambda: command.out)
+        for number in numbers:
+            command.process.send_signal(number)
+        assert command.wait() == 0
+    assert is_one_clip_of_the_phrase(server.home / "clips")
+
+
+def test_a_waiting_clip_is_saved_when_the_terminal_closes(server):
+    screen, terminal = pty.openpty()
+    server.env["TERM"], shown = "xterm", b""
+    arguments = "hey computer", "--save-clips", "clips"
+    with listening(server, *arguments, stdout=terminal, stderr=terminal) as command, speaking(server):
+        os.close(terminal)
+        while b"\they computer\t" not in shown:
+            assert select.select([screen], [], [], 30)[0]
+            shown += os.read(screen, 4096)
+        os.close(screen)
+        assert command.wait() == 0
+    assert is_one_clip_of_the_phrase(server.home / "clips")
+
+
+def test_under_nohup_it_goes_on_after_a_hangup(server):
+    with listening(server, "hey computer", preexec_fn=lambda: signal.signal(signal.SIGHUP, signal.SIG_IGN)) as command:
+        command.process.send_signal(signal.SIGHUP)
+        server.play(PHRASE)
+        wait_until(lambda: command.out or command.process.poll() is not None)
+        assert command.stop() == 0 and len(command.out) == 1
 
 
 def test_a_slow_command_does_not_hold_up_listening(server):

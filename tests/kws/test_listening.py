@@ -1,6 +1,7 @@
 """The library's listener, and what `kws listen` does with its detections."""
 
 import asyncio
+import signal
 import subprocess
 import sys
 import threading
@@ -13,6 +14,7 @@ import kws
 from kws.cli.actions import MAX_RUNNING, Action
 from kws.cli.clips import ClipFolder
 from kws.cli.output.meter import render
+from kws.cli.stopping import stoppable
 from support.pulse import VirtualMicrophone, wait_until
 from support.speech import say
 
@@ -72,6 +74,7 @@ def test_a_phrase_just_before_a_gap_is_found_and_time_runs_on_after_it(detector)
     assert late.time == pytest.approx(len(first) / 16000 + detector.clone().process(second)[0].time)
 
 
+@pytest.mark.slow
 def test_listen_hears_a_real_microphone_and_releases_it(server):
     with kws.listen(["hey computer"]) as listener:
         giving_up = threading.Timer(60, listener.close)
@@ -85,6 +88,26 @@ def test_listen_hears_a_real_microphone_and_releases_it(server):
     assert wait_until(lambda: server.recorders() == 0)
 
 
+@pytest.mark.slow
+@pytest.mark.parametrize("whole_frame", [False, True])
+def test_a_loop_that_does_other_work_does_not_fall_behind(server, detector, whole_frame):
+    with kws.listen(detector) as listener:
+        listener.poll(whole_frame)
+        server.play(say("hey computer", "smart mirror"))
+        assert [event.keyword for event in listener.poll(whole_frame)] == ["hey computer", "smart mirror"]
+
+
+def test_a_signal_waits_for_a_clip_to_be_written(capsys):
+    done = []
+    with stoppable() as stop:
+        with stop.put_off():
+            signal.raise_signal(signal.SIGHUP)
+            done.append("saved")
+        done.append("went on")
+    assert (done, stop.status) == (["saved"], 129)
+
+
+@pytest.mark.slow
 def test_asyncio_can_time_out_and_carry_on(server, detector):
     async def main():
         async with kws.listen(detector) as listener:

@@ -2,9 +2,12 @@
 
 from types import SimpleNamespace
 
+import numpy as np
 import pytest
 
-from kws_runtime.audio.capture import Recorder, choose_device, lasting_name
+from kws_runtime.audio.capture.devices import choose_device, find_again, identity
+from kws_runtime.audio.capture.portaudio import PortAudioRecorder
+from kws_runtime.audio.capture.protocol import HEADER
 from kws_runtime.errors import MicrophoneError
 
 
@@ -26,12 +29,14 @@ class PortAudioError(Exception):
 
 
 def hardware(rates, channel_counts):
-    def stream(samplerate, channels, **_):
+    def stream(samplerate, channels, **options):
         if samplerate not in rates or channels not in channel_counts:
             raise PortAudioError("Device unavailable")
+        driver.options = options
         return SimpleNamespace(start=lambda: None)
 
-    return SimpleNamespace(RawInputStream=stream, PortAudioError=PortAudioError)
+    driver = SimpleNamespace(RawInputStream=stream, PortAudioError=PortAudioError)
+    return driver
 
 
 @pytest.mark.parametrize(
@@ -54,19 +59,44 @@ def test_one_microphone_under_several_systems_is_not_ambiguous():
 
 def test_a_replugged_device_is_found_again_but_never_its_twin():
     replugged = [device(1, "ReSpeaker 4 Mic Array: USB Audio (hw:4,0)"), device(3, "Webcam")]
-    assert choose_device(replugged, lasting_name(DEVICES, DEVICES[2]))["number"] == 1
+    assert find_again(replugged, identity(DEVICES, DEVICES[2]))["number"] == 1
     with pytest.raises(MicrophoneError):
-        choose_device(DEVICES[1:], lasting_name(DEVICES, DEVICES[0]))
+        find_again(DEVICES[1:], identity(DEVICES, DEVICES[0]))
+
+
+def test_a_device_that_is_away_is_not_mistaken_for_one_with_a_longer_name_or_its_number():
+    with pytest.raises(MicrophoneError):
+        find_again(DEVICES[:4], identity(DEVICES, DEVICES[4]))  # "default" is a part of "sysdefault"
+    twins = [device(0, "Headset"), device(1, "Headset")]
+    assert find_again(twins, identity(twins, twins[1])) is twins[1]
+    with pytest.raises(MicrophoneError):
+        find_again([twins[0], device(1, "Webcam")], identity(twins, twins[1]))
 
 
 @pytest.mark.parametrize(("rate", "channels"), [(44100, 1), (48000, 2), (16000, 6)])
 def test_a_device_is_opened_in_the_one_format_that_it_offers(rate, channels):
-    accepted = Recorder(1).open(hardware({rate}, {channels}), DEVICES[2], None)
-    assert (accepted["sample_rate"], accepted["channels"]) == (rate, channels)
+    accepted = PortAudioRecorder(hardware({rate}, {channels}), DEVICES[2], None, 1)
+    assert (accepted.sample_rate, accepted.channels) == (rate, channels)
 
 
 def test_a_busy_device_and_a_missing_channel_are_explained():
     with pytest.raises(MicrophoneError, match=r"Device unavailable.*Close any program"):
-        Recorder(1).open(hardware((), ()), DEVICES[0], None)
+        PortAudioRecorder(hardware((), ()), DEVICES[0], None, 1)
     with pytest.raises(MicrophoneError, match="no channel 3"):
-        Recorder(1).open(hardware({44100}, {2}), DEVICES[0], 3)
+        PortAudioRecorder(hardware({44100}, {2}), DEVICES[0], 3, 1)
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_every_sample_is_handed_over_in_order_or_counted_as_dropped(seed):
+    random, driver = np.random.default_rng(seed), hardware({16000}, {2})
+    recorder, recorded, position = PortAudioRecorder(driver, DEVICES[0], None, 0.5), 0, 0
+    for blocks in random.integers(1, 120, 30):
+        for _ in range(blocks):  # each pair of samples holds its own position
+            block = np.arange(recorded, recorded := recorded + 320, dtype=np.int32)
+            driver.options["callback"](block.tobytes(), 320, None, SimpleNamespace(input_overflow=False))
+        answer = recorder.take(0.2)
+        dropped_seconds, _, size = HEADER.unpack_from(answer)
+        assert size / 4 == min(320 * blocks, 0.8 * 16000)
+        position += round(dropped_seconds * 16000)
+        np.testing.assert_array_equal(np.frombuffer(answer[HEADER.size :], np.int32), range(position, recorded))
+        position = recorded

@@ -1,37 +1,58 @@
 """Against a real PulseAudio server."""
 
 import gc
+import os
+import signal
 import threading
 import time
 
 import numpy as np
 import pytest
+import soxr
 
-from kws_runtime.audio.microphone import Microphone, list_devices
+from kws.profiling.live import descendants
+from kws_runtime.audio.capture.process import list_devices
+from kws_runtime.audio.health import CLIPPING
+from kws_runtime.audio.microphone import Microphone
 from kws_runtime.errors import MicrophoneError
 from support.pulse import VirtualMicrophone, wait_until
+from support.speech import say
 
 TONE = np.sin(2 * np.pi * 440 * np.arange(16000) / 16000) / 4
+OTHER_TONE = np.sin(2 * np.pi * 1000 * np.arange(16000) / 16000) / 2
+# ALSA's file plugin passes the sound on. We do not look behind it, so this device is recorded through PortAudio.
+THROUGH_PORTAUDIO = 'pcm.tapped { type file slave.pcm "pulse" file "/dev/null" }'
+
+pytestmark = pytest.mark.slow
 
 
 @pytest.fixture
 def server(request, monkeypatch):
     with VirtualMicrophone(*getattr(request, "param", ())) as server:
         server.make_default(monkeypatch)
+        server.define(THROUGH_PORTAUDIO)
         yield server
 
 
-def record_while_playing(server, microphone, samples):
+def record_while_playing(server, microphone, samples, into="mic"):
     while microphone.read() is None:
         pass
     blocks = []
-    server.play(samples)
+    server.play(samples, into=into)
     closing = threading.Timer(1, microphone.close)
     closing.start()
     while not microphone.is_closed:
         if (block := microphone.read()) is not None:
             blocks.append(block)
     return np.concatenate(blocks)
+
+
+def read_until(microphone, condition):
+    wait_until(lambda: (microphone.read(), condition())[1], timeout=30)
+
+
+def comings_and_goings(notices):
+    return [word for notice in notices for word in ("Lost", "back") if f"{word} " in notice]
 
 
 def strongest_frequency(samples):
@@ -43,8 +64,9 @@ def strongest_frequency(samples):
     [((44100, 1), [1]), ((48000, 2), [1, -1]), ((48000, 2), [0, 1]), ((48000, 6), [0, 1, 0, -1, 0, 0])],
     indirect=["server"],
 )
-def test_sound_arrives_at_its_pitch_and_level(server, gains):
-    samples = record_while_playing(server, Microphone(), TONE[:, None] * gains)
+@pytest.mark.parametrize("device", [None, "tapped"])
+def test_sound_arrives_at_its_pitch_and_level(server, gains, device):
+    samples = record_while_playing(server, Microphone(device), TONE[:, None] * gains)
     assert strongest_frequency(samples) == pytest.approx(440, abs=2)
     assert np.quantile(abs(samples), 0.99) == pytest.approx(0.25, rel=0.25)
 
@@ -54,25 +76,130 @@ def test_a_device_and_a_channel_can_be_chosen(server):
     (number,) = [device["number"] for device in list_devices() if device["name"] == "pulse"]
     with Microphone(number) as microphone:
         assert microphone.name == "pulse"
-    other = np.sin(2 * np.pi * 1000 * np.arange(16000) / 16000) / 2
-    samples = record_while_playing(server, Microphone("PULSE", channel=2), np.stack([other, TONE], axis=1))
+    samples = record_while_playing(server, Microphone("PULSE", channel=2), np.stack([OTHER_TONE, TONE], axis=1))
     assert strongest_frequency(samples) == pytest.approx(440, abs=2)
     with pytest.raises(MicrophoneError, match=r"No microphone matches 'webcam'.*pulse"):
         Microphone("webcam")
+    with pytest.raises(MicrophoneError, match=r"no channel 3\. Choose one from 1 to 2"):
+        Microphone(channel=3)
 
 
-def test_a_frozen_server_is_noticed_and_outlasted(server):
+@pytest.mark.parametrize(
+    ("device", "source", "definition"),
+    [
+        ("pulse", "usb.monitor", ""),
+        (None, "usb.monitor", ""),
+        (None, "1", ""),
+        ("desk", "", "pcm.desk { type pulse device usb.monitor }"),
+        ("desk", "", 'pcm.desk { type asym capture.pcm "pulse:usb.monitor" }'),
+    ],
+)
+def test_a_chosen_source_is_lost_and_found_and_no_other_is_heard(server, monkeypatch, device, source, definition):
+    unplug, notices = server.plug_in("usb"), []
+    server.define(definition)
+    monkeypatch.setenv("PULSE_SOURCE", source)
+    microphone = Microphone(device, on_notice=notices.append)
+    unplug()
+    read_until(microphone, lambda: not microphone.is_connected)
+    assert microphone.read() is None and not microphone.is_connected and server.recorders() == 0
+    server.plug_in("usb")
+    read_until(microphone, lambda: microphone.is_connected)
+    server.play(OTHER_TONE)
+    assert strongest_frequency(record_while_playing(server, microphone, TONE, "usb")) == pytest.approx(440, abs=2)
+    assert comings_and_goings(notices) == ["Lost", "back"]
+
+
+def test_a_chosen_source_stays_when_the_default_changes_and_a_missing_one_is_an_error(server, monkeypatch):
+    monkeypatch.setenv("PULSE_SOURCE", "usb.monitor")
+    with pytest.raises(MicrophoneError, match=r"cannot record from usb\.monitor"):
+        Microphone()
+    server.plug_in("usb")
+    server.pactl("set-default-source", "usb.monitor")
+    microphone = Microphone()
+    server.pactl("set-default-source", "mic.monitor")
+    server.play(OTHER_TONE)
+    assert strongest_frequency(record_while_playing(server, microphone, TONE, "usb")) == pytest.approx(440, abs=2)
+
+
+@pytest.mark.parametrize(("gains", "told"), [([1], []), ([1, -1], ["Lost", "back"])])
+def test_the_default_source_is_followed_with_all_its_channels(server, gains, told):
     notices = []
     microphone = Microphone(on_notice=notices.append)
+    server.plug_in("usb", len(gains))
+    server.pactl("set-default-source", "usb.monitor")
+    server.play(OTHER_TONE)
+    read_until(microphone, lambda: comings_and_goings(notices) == told)
+    samples = record_while_playing(server, microphone, TONE[:, None] * gains, "usb")
+    assert strongest_frequency(samples) == pytest.approx(440, abs=2)
+    assert comings_and_goings(notices) == told
+
+
+@pytest.mark.parametrize(
+    ("device", "number"), [(None, signal.SIGSTOP), ("tapped", signal.SIGSTOP), (None, signal.SIGKILL)]
+)
+def test_a_stopped_or_killed_capture_process_is_noticed_and_replaced(server, device, number):
+    notices, others = [], set(descendants(os.getpid()))
+    microphone = Microphone(device, on_notice=notices.append)
+    (process,) = set(descendants(os.getpid())) - others
+    os.kill(process, number)
+    giving_up = threading.Timer(30, microphone.close)
+    giving_up.start()
+    read_until(microphone, lambda: not microphone.is_connected)
+    giving_up.cancel()
+    assert not microphone.is_closed and process not in descendants(os.getpid())
+    assert strongest_frequency(record_while_playing(server, microphone, TONE)) == pytest.approx(440, abs=2)
+    assert comings_and_goings(notices) == ["Lost", "back"]
+
+
+@pytest.mark.parametrize("server", [(48000, 6)], indirect=True)
+@pytest.mark.parametrize("device", [None, "tapped"])
+def test_one_read_takes_all_that_waits(server, device):
+    with Microphone(device) as microphone:
+        microphone.read()
+        server.play(np.concatenate([TONE, TONE, OTHER_TONE, 0 * TONE]))
+        samples = microphone.read(1)
+    assert len(samples) > 3.5 * 16000 and strongest_frequency(samples[-28000:]) == pytest.approx(1000, abs=2)
+
+
+def test_a_read_that_is_interrupted_leaves_the_next_ones_in_step(server):
+    previous = signal.signal(signal.SIGALRM, signal.default_int_handler)
+    with Microphone() as microphone:
+        microphone.read()
+        with pytest.raises(KeyboardInterrupt):
+            signal.setitimer(signal.ITIMER_REAL, 0.1)
+            microphone.read(16000)
+        signal.signal(signal.SIGALRM, previous)
+        assert len(microphone.read()) >= 16000
+        assert len(microphone.read(12000)) >= 12000
+
+
+def test_clipping_is_noticed_after_the_server_has_resampled(server):
+    notices = []
+    with Microphone(on_notice=notices.append) as microphone:
+        clipped = np.clip(6 * soxr.resample(say("sentence", pause=0), 16000, 48000), -1, 1)
+        playing = threading.Thread(target=server.play, args=[clipped, 48000])
+        playing.start()
+        while playing.is_alive():
+            microphone.read(8000)
+    assert CLIPPING in notices
+
+
+@pytest.mark.parametrize("seconds", [-1, float("nan"), "10"])
+def test_a_senseless_backlog_is_refused(seconds):
+    with pytest.raises(MicrophoneError, match="backlog_seconds"):
+        Microphone(backlog_seconds=seconds)
+
+
+@pytest.mark.parametrize("device", [None, "tapped"])
+def test_a_frozen_server_is_noticed_and_outlasted(server, device):
+    notices = []
+    microphone = Microphone(device, on_notice=notices.append)
     server.freeze()
     while microphone.is_connected:
         microphone.read()
     server.thaw()
     assert strongest_frequency(record_while_playing(server, microphone, TONE)) == pytest.approx(440, abs=2)
-    assert [notice.split(" (")[0] for notice in notices if "(default)" in notice] == [
-        "Lost the microphone",
-        "The microphone is back",
-    ]
+    assert comings_and_goings(notices) == ["Lost", "back"]
 
 
 def test_a_stalled_reader_loses_the_excess_and_is_told_how_much(server):

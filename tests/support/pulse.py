@@ -60,6 +60,10 @@ class VirtualMicrophone:
         for name, value in self.settings.items():
             monkeypatch.setenv(name, value)
 
+    def define(self, alsa_configuration):
+        with (self.home / ".asoundrc").open("a") as file:
+            file.write(alsa_configuration + "\n")
+
     def start(self):
         sink = f"rate={self.sample_rate} channels={self.channels} channel_map={CHANNEL_MAPS[self.channels]}"
         command = ["pulseaudio", "-n", "--daemonize=no", "--exit-idle-time=-1", "--disable-shm", "--use-pid-file=no"]
@@ -82,12 +86,18 @@ class VirtualMicrophone:
     def pactl(self, *arguments):
         return subprocess.run(["pactl", *arguments], env=self.env, capture_output=True, text=True, timeout=60)
 
+    def plug_in(self, name, channels=1):
+        """Add another microphone, whose source is NAME.monitor, and return what unplugs it."""
+        layout = [f"channels={channels}", f"channel_map={CHANNEL_MAPS[channels]}"]
+        module = self.pactl("load-module", "module-null-sink", f"sink_name={name}", *layout, "norewinds=1").stdout
+        return lambda: self.pactl("unload-module", module.strip())
+
     def recorders(self):
         return len(self.pactl("list", "short", "source-outputs").stdout.splitlines())
 
-    def play(self, samples, sample_rate=16000):
+    def play(self, samples, sample_rate=16000, into="mic"):
         """Play float `samples`, (n,) or (n, channels), and return when they have ended."""
         channels = 1 if samples.ndim == 1 else samples.shape[1]
-        command = ["paplay", "-d", "mic", "--raw", "--format=s16le", f"--rate={sample_rate}", "--latency-msec=300"]
+        command = ["paplay", "-d", into, "--raw", "--format=s16le", f"--rate={sample_rate}", "--latency-msec=300"]
         command += [f"--channels={channels}", f"--channel-map={CHANNEL_MAPS[channels]}"]
         subprocess.run(command, input=to_int16(samples).tobytes(), env=self.env, check=True, timeout=120)

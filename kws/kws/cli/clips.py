@@ -40,8 +40,8 @@ class ClipFolder:
     def is_waiting(self) -> bool:
         return bool(self._waiting)
 
-    def add(self, detection: Detection) -> None:
-        self._waiting.append(detection)
+    def add(self, detections: list[Detection]) -> None:
+        self._waiting += detections
 
     def save_ready(self, listener: Listener) -> None:
         """Save each clip whose end has been heard, or will never be."""

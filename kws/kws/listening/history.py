@@ -11,18 +11,21 @@ class History:
 
     def __init__(self, capacity: int) -> None:
         self._ring = np.zeros(capacity, np.float32)
-        self.end = 0
+        self._capacity = capacity
+        self._first = self.end = 0
 
     @property
     def start(self) -> int:
-        return max(0, self.end - len(self._ring))
+        return max(self._first, self.end - len(self._ring))
 
     def append(self, samples: Samples) -> None:
-        kept = samples[-len(self._ring) :]
-        offset = (self.end + len(samples) - len(kept)) % len(self._ring)
-        fits = min(len(kept), len(self._ring) - offset)
-        self._ring[offset : offset + fits] = kept[:fits]
-        self._ring[: len(kept) - fits] = kept[fits:]
+        if len(samples) > len(self._ring) // 2:
+            self._grow(len(samples) + self._capacity)
+        offset = self.end % len(self._ring)
+        fits = min(len(samples), len(self._ring) - offset)
+        self._ring[offset : offset + fits] = samples[:fits]
+        if fits < len(samples):
+            self._ring[: len(samples) - fits] = samples[fits:]
         self.end += len(samples)
 
     def read(self, start: int, end: int | None = None) -> Samples:
@@ -31,3 +34,10 @@ class History:
             raise AudioError("That audio is no longer kept. Ask for it sooner.")
         end = self.end if end is None else min(end, self.end)
         return self._ring[np.arange(start, end) % len(self._ring)]
+
+    def _grow(self, capacity: int) -> None:
+        """A long backlog comes as one block, which must not push out the audio around its own detections."""
+        if capacity > len(self._ring):
+            kept = self.read(self.start)
+            self._first, self._ring = self.start, np.zeros(capacity, np.float32)
+            self._ring[np.arange(self._first, self.end) % capacity] = kept

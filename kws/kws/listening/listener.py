@@ -1,5 +1,6 @@
 """Detections from a microphone, and the audio around them."""
 
+import math
 import threading
 from collections import deque
 from collections.abc import AsyncIterator, Callable, Iterator, Mapping, Sequence
@@ -61,9 +62,12 @@ class Listener:
     def dropped_seconds(self) -> float:
         return self.microphone.dropped_seconds
 
-    def poll(self, whole_frame: bool = False) -> list[Detection]:
-        """Wait for one block of audio, or for up to a whole frame, and return the detections not yet handed over."""
-        self._advance(whole_frame)
+    def poll(self, whole_frame: bool = False, longest_wait: float = math.inf) -> list[Detection]:
+        """Take all the audio that waits, and return the detections not yet handed over.
+
+        It waits for one block of audio, or else for as long as the detector can, up to `longest_wait` seconds.
+        """
+        self._advance(whole_frame, longest_wait)
         return [self._detections.popleft() for _ in range(len(self._detections))]
 
     def audio(self, detection: Detection, before: float = 2.0, after: float = 0.0) -> Samples:
@@ -121,18 +125,26 @@ class Listener:
     async def __aexit__(self, *_: object) -> None:
         self.close()
 
-    def _advance(self, whole_frame: bool = False) -> None:
+    def _advance(self, whole_frame: bool = False, longest_wait: float = math.inf) -> None:
         with self._reading:
-            start = self._stream_start
-            block = self.microphone.read(self.detector.samples_until_frame if whole_frame else 0)
-            if block is None:
-                # Words from either side of a gap must not join into a phrase.
-                found = self.detector.flush() if self.time > start else []
-                self.latest_block, self._stream_start = np.zeros(0, np.float32), self.time
-            else:
-                self._history.append(block)
-                self.latest_block, found = block, self.detector.process(block)
-            self._detections.extend(event._replace(time=min(start + event.time, self.time)) for event in found)
+            wanted = None
+            if whole_frame:
+                wanted = round(min(self.detector.samples_until_frame, longest_wait * self.sample_rate))
+            self._hear(block := self.microphone.read(wanted))
+            if block is None and self.microphone.is_connected:  # what follows the gap waits too
+                self._hear(self.microphone.read(wanted))
+
+    def _hear(self, block: Samples | None) -> None:
+        start = self._stream_start
+        if block is None:
+            # Words from either side of a gap must not join into a phrase.
+            found = self.detector.flush() if self.time > start else []
+            self.latest_block, self._stream_start = np.zeros(0, np.float32), self.time
+        else:
+            self._history.append(block)
+            self.latest_block, found = block, self.detector.process(block)
+        for event in found:
+            self._detections.append(event._replace(time=min(start + event.time, self.time)))
 
     def _span(self, detection: Detection, before: float, after: float) -> tuple[int, int]:
         if not (0 <= before <= HISTORY_SECONDS and 0 <= after < np.inf):

@@ -9,8 +9,8 @@ import click
 @click.option("--json", "as_json", is_flag=True, help="Print a line of JSON for each device.")
 def command(as_json: bool) -> None:
     """List the microphones that `kws listen --device` can use."""
-    from kws_runtime.audio.capture import NO_MICROPHONE, SERVER_CLAIM
-    from kws_runtime.audio.microphone import list_devices
+    from kws_runtime.audio.capture.devices import NO_MICROPHONE, SERVER_CLAIM
+    from kws_runtime.audio.capture.process import list_devices
     from kws_runtime.errors import MicrophoneError
 
     devices = list_devices()

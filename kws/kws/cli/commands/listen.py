@@ -1,7 +1,9 @@
 """`kws listen`"""
 
+import math
 import os
 import sys
+from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -10,8 +12,8 @@ import click
 from kws.cli.actions import Action
 from kws.cli.options import build_detector, channel_option, detector_options, keyword_arguments, warn
 from kws.cli.output.lines import format_detection
-from kws.cli.output.meter import Meter
-from kws.cli.stopping import check_reader, stoppable
+from kws.cli.output.meter import REDRAW_SECONDS, Meter
+from kws.cli.stopping import Stop, check_reader, stoppable
 
 if TYPE_CHECKING:
     from kws.cli.clips import ClipFolder
@@ -59,7 +61,8 @@ def command(
 
     def notify(message: str) -> None:
         meter.clear()
-        warn(message)
+        with suppress(OSError):  # a notice that nobody can read is no reason to stop listening or saving
+            warn(message)
 
     with stoppable() as stop:
         from kws.cli.clips import ClipFolder
@@ -72,12 +75,13 @@ def command(
         try:
             names = ", ".join(f'"{keyword}"' for keyword in detector.keywords)
             notify(f"Listening for {names} on {listener.microphone.name}. Press Ctrl-C to stop.")
-            _report(listener, meter, action, clips, as_json, once)
+            _report(listener, meter, action, clips, stop, as_json, once)
         finally:
-            listener.close()
-            if clips:
-                clips.save_ready(listener)
-            meter.clear()
+            with stop.put_off():
+                listener.close()
+                if clips:
+                    clips.save_ready(listener)
+                meter.clear()
         if action:
             action.wait()
     # `kws listen --once && next` must not go on when nothing was heard.
@@ -85,24 +89,31 @@ def command(
 
 
 def _report(
-    listener: "Listener", meter: Meter, action: Action | None, clips: "ClipFolder | None", as_json: bool, once: bool
+    listener: "Listener",
+    meter: Meter,
+    action: Action | None,
+    clips: "ClipFolder | None",
+    stop: Stop,
+    as_json: bool,
+    once: bool,
 ) -> None:
-    is_done = False
+    is_done, longest_wait = False, REDRAW_SECONDS if meter.is_shown else math.inf
     while not is_done or (clips and clips.is_waiting):
-        for detection in listener.poll(whole_frame=not meter.is_shown):
-            if is_done:
-                break
-            is_done = once
-            if clips:
-                clips.add(detection)
+        detections = listener.poll(whole_frame=True, longest_wait=longest_wait)
+        if once:
+            detections, is_done = [] if is_done else detections[:1], is_done or bool(detections)
+        if clips:
+            clips.add(detections)  # before printing, which can block or fail
+        for detection in detections:
             meter.clear()
             click.echo(format_detection(detection, as_json))
             if action:
                 action.start(detection)
         if action:
             action.reap()
-        if clips:
-            clips.save_ready(listener)
+        if clips and clips.is_waiting:
+            with stop.put_off():
+                clips.save_ready(listener)
         meter.update(listener)
         if not is_done:
             check_reader()

@@ -4,6 +4,7 @@ import math
 import shutil
 import sys
 import time
+from contextlib import suppress
 from typing import TYPE_CHECKING
 
 import click
@@ -11,9 +12,9 @@ import click
 if TYPE_CHECKING:
     from kws.listening.listener import Listener
 
-REDRAW_SECONDS = 0.1
+REDRAW_SECONDS = 0.25
 FLOOR_DB = -70.0
-SCORE_FALL = 0.8  # a redraw, so that a brief peak stays visible
+SCORE_FALL = 0.6  # a redraw, so that a brief peak stays visible
 CLEAR_LINE = "\r\x1b[K"
 
 
@@ -21,7 +22,7 @@ class Meter:
     def __init__(self, is_shown: bool) -> None:
         self.is_shown = is_shown
         self._drawn_at = self._peak = self._score = 0.0
-        self._best = 0
+        self._best, self._line = 0, ""
 
     def update(self, listener: "Listener") -> None:
         if not self.is_shown:
@@ -29,9 +30,9 @@ class Meter:
         detector = listener.detector
         if len(block := listener.latest_block):
             self._peak = max(self._peak, float(block.max() - block.min()) / 2)
-        if (score := float(detector.latest_scores.max())) >= self._score:
-            self._score, self._best = score, int(detector.latest_scores.argmax())
-        if time.monotonic() - self._drawn_at < REDRAW_SECONDS:
+        if (score := max(scores := detector.latest_scores.tolist())) >= self._score:
+            self._score, self._best = score, scores.index(score)
+        if time.monotonic() - self._drawn_at < REDRAW_SECONDS / 2:
             return
         threshold, keyword = float(detector.thresholds[self._best]), detector.keywords[self._best]
         # A line that wraps cannot be redrawn.
@@ -43,7 +44,10 @@ class Meter:
             self._write("")
 
     def _write(self, line: str) -> None:
-        click.echo(CLEAR_LINE + line, sys.stderr, nl=False)
+        if line != self._line:
+            self._line = line
+            with suppress(OSError):  # the terminal has closed
+                click.echo(CLEAR_LINE + line, sys.stderr, nl=False)
 
 
 def render(peak: float, score: float, threshold: float, keyword: str, columns: int) -> str:
