@@ -21,6 +21,7 @@ _NUMERALS = Numerals(
     comma="coma",
     point="punto",
     times=["{hour} y {minute}", "{hour} {minute}"],
+    hour_forms={"uno$": "una"},
     whole_hours=["{hour}", "{hour} en punto"],
 )
 

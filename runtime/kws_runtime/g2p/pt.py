@@ -15,7 +15,11 @@ _NUMERALS = Numerals(
         2_000:< mil[ e >], 1_000_000:um milhão[ e >], 2_000_000:< milhões[ e >], 1_000_000_000:um bilhão[ e >],
         2_000_000_000:< bilhões[ e >]""",
     # After thousands and above, "e" comes only before the last group, and only if that is round or below 100.
-    joins={r"\bcento\b(?! e)": "cem", r"(mil|lhão|lhões) e (?=\w+ntos? e |.*\b[mb]il\w* e )": r"\1 "},
+    joins={
+        "^uma horas": "uma hora",
+        r"\bcento\b(?! e)": "cem",
+        r"(mil|lhão|lhões) e (?=\w+ntos? e |.*\b[mb]il\w* e )": r"\1 ",
+    },
     variants=[
         {r"\bum$": "uma", "dois(?!.*lhões)": "duas", "entos(?!.*lhões)": "entas"},
         {"deze": "deza", "um bilhão|bilhões": "mil milhões"},
@@ -26,6 +30,7 @@ _NUMERALS = Numerals(
     comma="vírgula",
     point="ponto",
     times=["{hour} e {minute}", "{hour} horas e {minute}"],
+    hour_forms={"um$": "uma", "dois$": "duas"},
     whole_hours=["{hour} horas", "{hour}"],
 )
 
@@ -94,17 +99,16 @@ pronounce_word = Pronouncer(
     accents={"brazil": "BR", "portugal": "PT AO CV GW MO MZ ST TL", "brazil guttural": "BR"},
     exceptions="""
         hey=ei|/hˈeɪ/|rei hi=/hˈaɪ/|rai hello=/helˈoʊ/|relôu ok=oquêi|/ɔkˈeɪ/ okay=oquêi|/ɔkˈeɪ/ okey=oquêi
-        computer=compiúter google=gúgol|/gˈugəl/ wifi=uaifai pizza=pitsa|piza olá=/olˈa/|/ɔlˈa/
-        ah=á oh=ó sobre=sôbre desde=dêsde esses=êsses estes=êstes modelo=modêlo cabelo=cabêlo esquerda=esquêrda
-        texto=têsto ao=au aos=aus porque=porquê|púrque teve=têve sob=sôb mulheres=mulhéres pelos=pêlos pelas=pêlas
-        ele=êle eles=êles dele=dêle deles=dêles aquele=aquêle
-        este=êste esse=êsse desse=dêsse nesse=nêsse deste=dêste neste=nêste essa=éssa dessa=déssa nessa=néssa
-        pelo=pêlo pela=pêla mesmo=mêsmo mesma=mêsma treze=trêze sexto=sêsto sexta=sêsta terça=têrça verde=vêrde
-        preto=prêto rede=rêde parede=parêde cabeça=cabêça estrela=estrêla mulher=mulhér quer=quér dez=déz
-        qualquer=qualquér hoje=hôje doze=dôze catorze=catôrze quatorze=quatôrze toda=tôda todas=tôdas todos=tôdos
-        boca=bôca força=fôrça doce=dôce fosse=fôsse foram=fôram agora=agóra hora=hóra horas=hóras fora=fóra
-        embora=embóra senhora=senhóra melhor=melhór maior=maiór menor=menór pior=piór posso=pósso nosso=nósso
-        logo=lógo modo=módo foto=fóto gosto=gósto|gôsto
+        computer=compiúter google=gúgol|/gˈugəl/ wifi=uaifai pizza=pitsa|piza olá=/olˈa/|/ɔlˈa/ ah=á oh=ó sobre=sôbre
+        desde=dêsde esses=êsses estes=êstes modelo=modêlo cabelo=cabêlo esquerda=esquêrda texto=têsto ao=au aos=aus
+        porque=porquê|púrque teve=têve sob=sôb mulheres=mulhéres pelos=pêlos pelas=pêlas ele=êle eles=êles dele=dêle
+        deles=dêles aquele=aquêle este=êste esse=êsse desse=dêsse nesse=nêsse deste=dêste neste=nêste essa=éssa
+        dessa=déssa nessa=néssa pelo=pêlo pela=pêla mesmo=mêsmo mesma=mêsma treze=trêze sexto=sêsto sexta=sêsta
+        terça=têrça verde=vêrde preto=prêto rede=rêde parede=parêde cabeça=cabêça estrela=estrêla mulher=mulhér
+        quer=quér dez=déz qualquer=qualquér hoje=hôje doze=dôze catorze=catôrze quatorze=quatôrze toda=tôda todas=tôdas
+        todos=tôdos boca=bôca força=fôrça doce=dôce fosse=fôsse foram=fôram agora=agóra hora=hóra horas=hóras fora=fóra
+        embora=embóra senhora=senhóra melhor=melhór maior=maiór menor=menór pior=piór posso=pósso nosso=nósso logo=lógo
+        modo=módo foto=fóto gosto=gósto|gôsto
     """,
     english_spelling="[kwy]|sh|th|ph|ee|oo|ff|tt|pp|ing$|^s[cmnpt]|[bcdfgpt]$",
     borrowed_phones="AE=EH ER=E+DX IH=IY UH=U R=DX HH=RH",

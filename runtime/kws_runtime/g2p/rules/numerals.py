@@ -22,6 +22,7 @@ class Numerals:
     point: str
     times: Sequence[str]  # with {hour} and {minute}
     whole_hours: Sequence[str]
+    hour_forms: Substitutions  # where an hour's number differs, as "una" does from "uno"
     joins: Substitutions  # how words change when they meet
     variants: Sequence[Substitutions]  # each gives one more reading: a gender, or a region's word
     hundred: str = ""  # where 1984 is also "nineteen hundred eighty four"
@@ -53,7 +54,8 @@ class Numerals:
 
     def read_time(self, hour: int, minute: int) -> list[str]:
         forms = self.times if minute else self.whole_hours
-        said = (form.format(hour=self._spell(hour), minute=self._spell(minute)) for form in forms)
+        hours = _substitute(self._spell(hour), self.hour_forms)
+        said = (form.format(hour=hours, minute=self._spell(minute)) for form in forms)
         return self._with_variants([self._join(reading) for reading in said])
 
     def _read_label(self, digits: str) -> list[str]:

@@ -56,14 +56,14 @@ class Reader:
             case "word":
                 return self._read_word(token[0])
             case "time":
-                return self.numerals.read_time(int(token["hour"]), int(token["minute"]))
+                return self.numerals.read_time(int(token["hour"]), int(token["minute"] or 0))
             case "ordinal":
                 return self.numerals.read_ordinal(token["rank"], token["mark"].lower())
             case "number":
                 return self.numerals.read_number(written)
             case "symbol":
                 return self.symbol_names.split(",")[_SYMBOLS.index(written)].strip().split("|")
-            case "unreadable":
+            case "roman" | "unreadable":
                 return []
         return [] if unicodedata.category(token[0]) in ("Sc", "Nd", "No", "Nl") or written in "×÷ºª" else None
 
@@ -88,11 +88,13 @@ class Reader:
         marks = "|".join(r"\.(?=\ +\w)" if mark == "." else re.escape(mark) for mark in self.numerals.ordinal_endings)
         return re.compile(
             rf"""
-              (?P<initials> (?-i:[A-Za-z](?:\.[A-Za-z])+ | (?<=\d)[A-Za-z] | [A-Za-z](?=-?\d)) (?!{_LETTER}) )
+              (?P<roman> (?-i:[IVX]{{2,}})\b )
+            | (?P<initials> (?-i:[A-Za-z](?:\.[A-Za-z])+ | (?<=\d)[A-Za-z] | [A-Za-z](?=-?\d)) (?!{_LETTER}) )
             | (?P<word> (?:(?<!\w)'(?=[nst]\b))? {_LETTER}+(?:'{_LETTER}+)* )
-            | (?P<time> (?P<hour>[01]?[0-9]|2[0-4])[:h](?P<minute>[0-5][0-9])(?![:.,]?\d) )
+            | (?P<time> (?P<hour>[01]?[0-9]|2[0-4])(?:[:h](?P<minute>[0-5][0-9])(?![:.,]?\d) | h\b) )
             | (?P<ordinal> (?P<rank>[0-9]+)(?:\.(?=[ºª]))?(?P<mark>{marks})(?!{_LETTER}) )
-            | (?P<unreadable> \d+(?:[/:\u2044]\d+)+ | \d+[.,]\d+\ ?€ | \#\d+ )
+            | (?P<unreadable> \d+(?:[/:\u2044]\d+)+ | \d+[.,]\d+\ ?€ | \#\d+ | \d°(?=\ {_LETTER}{{2}})
+                | [\d.,]+\ ?(?:[kcm]m|[km]g|[cm]l|min)\b )
             | (?P<number> [1-9][0-9]{{0,2}}(?:\ [0-9]{{3}})+(?:,[0-9]+)?(?!\d) | [0-9]+(?:[.,][0-9]+)* )
             | (?P<symbol> [{_SYMBOLS[:-1]}] | (?<!\S)-(?=\d) )
             | \S

@@ -14,8 +14,8 @@ from kws_runtime.phones import VOWELS, Phones, unstressed
 
 # English wherever they are said, though their spelling may not show it.
 _LOANS = re.compile(
-    "hello|bye|baby|buddy|google|home|house|phone|iphone|smart|smartphone|play|player|playlist|game|gamer|light|time|"
-    "timer|online|offline|e?mail|cloud|team|cool|news|wake|up|next|please|sorry|voice|sound|open|music|drive|space|"
+    "hello|bye|baby|buddy|google|home|house|phone|iphone|smart|smartphone|play|player|playlist|game|gamer|light|"
+    "timer|online|offline|e?mail|cloud|team|cool|news|wake|up|next|please|sorry|voice|sound|music|drive|space|"
     "facebook|youtube|netflix|bluetooth|laptop|software"
 )
 _ELISION = re.compile(r"\w+'(?![b-df-gj-np-tv-xz'])(?=.)")  # as in "l'ami", but not "geht's"
