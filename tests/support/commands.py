@@ -18,9 +18,9 @@ def run_kws(*arguments, **options):
 class Running:
     """A command in progress. `out` and `err` grow by a line as it prints."""
 
-    def __init__(self, *arguments, **options):
+    def __init__(self, *arguments, program=KWS, **options):
         options = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE} | options
-        self.process = subprocess.Popen([*KWS, *map(str, arguments)], **options)
+        self.process = subprocess.Popen([*program, *map(str, arguments)], **options)
         self.out, self.err = [], []
         pipes = [(self.process.stdout, self.out), (self.process.stderr, self.err)]
         self._readers = [threading.Thread(target=_collect, args=pair, daemon=True) for pair in pipes if pair[0]]
