@@ -165,7 +165,8 @@ def test_enroll_evaluate_and_profile_run(installed, tmp_path):
     installed.command("enroll", "smart mirror", takes, "-o", keyword)
     report = json.loads(installed.command("evaluate", tmp_path / "set", "-k", keyword, "--json"))
     assert [row["missed_at_sensitivity"] for row in report["recordings"]] == [False] * 3
-    assert json.loads(installed.command("profile", "--seconds", 0.1, "--json"))["model_bytes"] > 0
+    profile = installed.command("profile", "--model", "tiny", "--seconds", 0.1, "--json")  # emulation is slow
+    assert json.loads(profile)["model_bytes"] > 0
 
 
 def test_a_missing_extra_is_named(from_wheel):
