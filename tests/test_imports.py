@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 
-from support.speech import clip_path
+from support.speech import clip_path, say, write_wav
 
 ROOT = Path(__file__).parents[1]
 PACKAGES = ["runtime/kws_runtime", "models/kws_models", "export/kws_export", "kws/kws"]
@@ -37,3 +37,16 @@ def test_commands_load_no_extra(arguments):
     loaded = {line.rpartition("|")[2].strip() for line in result.stderr.splitlines()}
     assert result.returncode == 0 and "click" in loaded
     assert not loaded & {"torch", "onnx", "librosa", "matplotlib", "wyoming", "scipy", "numba"}
+
+
+def test_listening_and_plain_audio_need_no_pyav(tmp_path):
+    (tmp_path / "av.py").write_text("raise ModuleNotFoundError('No module named av', name='av')")
+    wav = write_wav(tmp_path / "a.wav", say("hey computer"))
+    (tmp_path / "a.raw").write_bytes(wav.read_bytes()[44:])
+    program = (
+        "import kws.cli.commands.listen, kws.cli.main, kws_runtime.audio.capture; kws.Listener; kws.cli.main.main()"
+    )
+    arguments = ["detect", "-k", "hey computer", "a.wav", "a.raw", str(clip_path("hey computer"))]
+    result = subprocess.run([sys.executable, "-c", program, *arguments], capture_output=True, text=True, cwd=tmp_path)
+    assert [line.split()[0] for line in result.stdout.splitlines()] == ["a.wav", "a.raw"]
+    assert result.returncode == 1 and "hey-computer.flac is not plain WAV, so reading it needs PyAV" in result.stderr

@@ -1,5 +1,6 @@
 """Checkpoints: a network's shape and weights, and in a run's own, what it needs to resume. They hold no code."""
 
+import io
 from dataclasses import asdict
 from pathlib import Path
 from typing import Any
@@ -9,7 +10,7 @@ import torch
 from kws_models.nn.config import ModelConfig
 from kws_models.nn.network import Network
 from kws_runtime.errors import ModelError
-from kws_runtime.files import replacing
+from kws_runtime.files import read_bytes, replacing
 
 FORMAT_VERSION = 1
 UNSTATED_SHAPE = {"frame_ms": 120}  # what a file that does not give these was made with
@@ -32,8 +33,9 @@ def read_checkpoint(name: str | Path) -> tuple[Network, dict[str, Any]]:
         raise ModelError(f"There is no checkpoint {str(name)!r}. Give a file's path, or one of: {', '.join(bundled)}.")
     if path.suffix.lower() == ".onnx":
         raise ModelError(f"{path} is an exported model. A checkpoint is a model.pt from `kws pretrain`.")
+    stored = io.BytesIO(read_bytes(path))
     try:
-        contents = torch.load(path, "cpu", weights_only=True)
+        contents = torch.load(stored, "cpu", weights_only=True)
         if contents["format_version"] <= FORMAT_VERSION:
             network = Network(ModelConfig(**UNSTATED_SHAPE | contents["shape"]))
             network.load_state_dict(contents["weights"])

@@ -19,3 +19,10 @@ class ModelError(KwsError, ValueError):
 
 class MicrophoneError(KwsError, OSError):
     """No microphone can be opened."""
+
+
+class FileError(KwsError, OSError):
+    """The system refuses to read or write a file."""
+
+    def __str__(self) -> str:
+        return str(self.args[0])

@@ -1,5 +1,6 @@
 import json
 import os
+import shlex
 import shutil
 import signal
 import subprocess
@@ -102,6 +103,42 @@ def test_a_cut_file_gives_its_events_and_says_so(suffix, expected):
     result = detect(path)
     assert (events(result), result.exit_code) == (expected[:1], 1)
     assert f"{path} is cut off" in result.stderr
+
+
+@pytest.mark.parametrize("jobs", [1, pytest.param(2, marks=pytest.mark.slow)])
+def test_a_looping_link_and_a_name_too_long_to_label_are_one_error_each(jobs):
+    Path("in").mkdir()
+    Path("in/self").symlink_to("self")
+    names = [f"in/{name}.wav" for name in ("a" * 247, "b" * 248, "z")]
+    for name in names:
+        shutil.copy("clean.wav", name)
+    result = detect("in", "x" * 300, "--labels", "out", "-j", jobs)
+    assert (files(result), result.exit_code, result.stderr.count("Error")) == (names, 1, 3)
+    assert sorted(path.name[0] for path in Path("out/in").iterdir()) == ["a", "z"]
+
+
+def test_a_folder_that_two_inputs_lead_to_is_scanned_once():
+    Path("in").mkdir()
+    shutil.copy("clean.wav", "in")
+    Path("link").symlink_to("in")
+    result = detect("in", "link")
+    assert (files(result), result.exit_code) == (["in/clean.wav"], 0)
+
+
+@pytest.mark.parametrize(
+    ("arguments", "status", "message"), [("- <&-", 1, "standard input, which is closed"), ("clean.wav 2>&- >&-", 0, "")]
+)
+def test_a_closed_standard_stream_is_no_crash(arguments, status, message):
+    command = f"{shlex.join([*KWS, 'detect', '-k', 'lights off'])} {arguments}"
+    result = subprocess.run(command, shell=True, capture_output=True, text=True, timeout=60)
+    assert result.returncode == status and message in result.stderr and "Traceback" not in result.stderr
+
+
+@pytest.mark.parametrize("encoding", ["cp1252", "ascii"])
+def test_a_name_that_the_output_encoding_lacks_is_escaped(encoding):
+    shutil.copy("clean.wav", "запись.wav")
+    result = run_kws("detect", *KEYWORDS, "запись.wav", env=os.environ | {"PYTHONIOENCODING": encoding})
+    assert (result.returncode, result.stdout.count(".wav\t")) == (0, 2)
 
 
 def test_raw_audio_is_read_as_stated_or_the_guess_is_told(expected):

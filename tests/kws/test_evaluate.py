@@ -88,15 +88,37 @@ def test_a_keyword_file_finds_its_folder(folder, tmp_path):
     assert "No folder is named for 'lights off'" in result.stderr
 
 
-def test_tightly_cut_recordings_without_background(tmp_path):
-    for name in "abc":
-        audio = say("hey computer")
-        write_wav(tmp_path / f"{name}.wav", audio[: np.flatnonzero(abs(audio) > 0.02)[-1]])
-    result = evaluate("-k", "hey computer", tmp_path)
-    assert "--gap" in result.stderr and "--background" in result.stderr
-    report = report_of("-k", "hey computer", tmp_path, "--gap", 1)
+def test_the_event_of_a_tightly_cut_recording_is_its_own(tmp_path):
+    for name, phrase in zip("abcd", ["hey computer", "lights off"] * 2, strict=True):
+        audio = say(phrase)
+        loud = np.flatnonzero(abs(audio) > 0.02)
+        write_wav(tmp_path / f"{name}.wav", audio[loud[0] - 1600 : loud[-1]])
+    report = report_of("-k", "hey computer", tmp_path)
     assert report["at_rate"] is report["at_sensitivity"]["false_alarms_per_hour"] is None
-    assert [row["missed_at_sensitivity"] for row in report["recordings"]] == [False] * 3
+    assert [row["missed_at_sensitivity"] for row in report["recordings"]] == [False, True] * 2
+    assert "--background" in report["notes"][0]
+
+
+@pytest.mark.parametrize("pause", [0.1, 0.6])
+def test_noise_after_the_phrase_does_not_move_the_delay(pause, tmp_path):
+    audio = np.pad(say("hey computer"), (0, 48000))
+    start = np.flatnonzero(abs(audio) > 0.02)[-1] + int(pause * 16000)
+    delays = []
+    for level in (0, 0.03):
+        audio[start : start + 40000] += np.random.default_rng(0).normal(0, level, 40000)
+        write_wav(tmp_path / "a.wav", audio)
+        own = report_of("-k", "hey computer", tmp_path)["at_sensitivity"]
+        assert own["conditions"][tmp_path.name]["misses"] == 0
+        delays.append(own["median_delay_seconds"])
+    assert delays[0] >= 0 and delays[1] == (pytest.approx(delays[0], abs=0.05) if pause > 0.3 else None)
+
+
+def test_a_link_that_loops_is_one_error(tmp_path):
+    record(tmp_path / "good.wav", "hey computer")
+    (tmp_path / "self.wav").symlink_to("self.wav")
+    result = evaluate("-k", "hey computer", tmp_path, "--json")
+    report = json.loads(result.stdout)
+    assert (result.exit_code, len(report["problems"]), len(report["recordings"])) == (1, 1, 1)
 
 
 def test_a_bad_file_is_reported_and_is_not_a_miss(tmp_path):

@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 from scipy import stats
 
 from kws.evaluation.alarms import Alarms, event_times
-from kws.evaluation.endpoint import speech_end
+from kws.evaluation.endpoint import Sounds
 from kws.evaluation.intervals import count_interval, mean_rate_interval
 from kws.evaluation.layout import Layout
 from kws.evaluation.measure import allowed_false_alarms
@@ -96,14 +96,29 @@ def test_count_interval_is_near_the_exact_one(count):
     assert count_interval(count) == pytest.approx(exact, abs=0.03)
 
 
-@pytest.mark.parametrize(("noise", "expected"), [(0, 1.5), (1e-4, 1.5), (0.03, None)])
-def test_speech_end_spans_pauses_and_ignores_a_later_click(noise, expected):
+def sounds_of(*spans, noise=1e-4):
     random = np.random.default_rng(0)
-    samples = random.normal(0, noise, 48_000)
-    for start, end in ((8000, 14_000), (16_000, 24_000), (40_000, 40_300)):
-        samples[start:end] += random.normal(0, 0.1, end - start)
-    assert speech_end(samples, 16000) == pytest.approx(expected)
-    assert speech_end(np.zeros(100), 16000) is speech_end(np.zeros(16000), 16000) is None
+    samples = random.normal(0, noise, 64_000)
+    for start, end in spans:
+        samples[int(start * 16000) : int(end * 16000)] += random.normal(0, 0.1, int(end * 16000) - int(start * 16000))
+    return Sounds.find(samples)
+
+
+@pytest.mark.parametrize("later", [(2.5, 2.52), (1.85, 3.9), (2.5, 4)], ids=["click", "near noise", "far noise"])
+@pytest.mark.parametrize("noise", [0, 1e-4])
+def test_delay_spans_pauses_and_ignores_later_sounds(later, noise):
+    assert sounds_of((0.5, 0.9), (1, 1.5), later, noise=noise).delay(1.9) == pytest.approx(0.4)
+
+
+def test_there_is_no_delay_where_the_end_cannot_be_told():
+    assert sounds_of((0.5, 1.5), noise=0.03).delay(1.7) is None
+    assert sounds_of((0.5, 1.5), (1.6, 3)).delay(1.7) is None
+    assert Sounds.find(np.zeros(100)).delay(1) is Sounds.find(np.zeros(16000)).delay(1) is None
+
+
+def test_only_a_recording_that_stops_soon_is_lengthened():
+    assert sounds_of((0.5, 1.5)).missing_tail == 0
+    assert sounds_of((2.5, 3.7)).missing_tail == pytest.approx(0.5)
 
 
 def layout_of(root, *files, background=()):

@@ -123,3 +123,12 @@ def test_a_slow_frame_makes_those_queued_behind_it_late(monkeypatch):
 def test_mistakes_get_a_message(arguments, message):
     result = profile(*arguments)
     assert result.exit_code and message in result.stderr
+
+
+def test_a_cpu_clock_with_long_ticks_is_not_used_for_short_calls(monkeypatch):
+    fine = timing.time.process_time
+    monkeypatch.setattr(timing.time, "process_time", lambda: fine() // 0.0156 * 0.0156)
+    detector = kws.Detector("hey computer")
+    run = timing.real_time(detector, timing.load_frames(detector), detector.frame_seconds)
+    assert run["cpu_ms_per_second"] * run["audio_seconds"] * 1000 >= run["latency_us"]["maximum"] > 0
+    assert timing.cpu_clock() is timing.time.perf_counter

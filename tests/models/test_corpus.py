@@ -37,6 +37,16 @@ LAYOUTS = {
         {"dev/84/1/84-1-0000.flac": "", "dev/84/1/84-1.trans.txt": "84-1-0000 GO ON\n"},
         [("84-1-0000.flac", "GO ON", "84")],
     ),
+    "mls": (
+        {
+            "mls_german/dev/transcripts.txt": "10_2_000000\tgeh weiter\n",
+            "mls_german/train/transcripts.txt": "7_3_000001\tlicht an\n",
+            **dict.fromkeys(
+                ["mls_german/dev/audio/10/2/10_2_000000.flac", "mls_german/train/audio/7/3/7_3_000001.opus"], ""
+            ),
+        },
+        [("10_2_000000.flac", "geh weiter", "10"), ("7_3_000001.opus", "licht an", "7")],
+    ),
     "common-voice": (
         {
             "en/validated.tsv": TABLE + 'c1\ta.mp3\tHe said "go.\nc1\tabsent.mp3\tNo.\n',
@@ -89,6 +99,50 @@ def test_manifests_as_people_save_them(saved, tmp_path):
 def test_unclear_manifests_are_refused(saved, cause, tmp_path):
     with pytest.raises(KwsError, match=cause):
         read_source(write(tmp_path, {"list.csv": saved}) / "list.csv")
+
+
+@pytest.mark.parametrize(
+    ("rows", "stray"), [(1000, [11]), (9000, [11]), (1000, [11, 500]), (1000, [11, 12]), (11, [11])], ids=str
+)
+def test_a_stray_quotation_mark_names_its_line(rows, stray, tmp_path):
+    lines = ["audio,text", *(f"{n}.wav,{chr(34) * (n in stray)}go on and on" for n in range(2, rows + 1))]
+    with pytest.raises(KwsError, match="line 11, has a quotation mark"):
+        read_source(write(tmp_path, {"a.csv": "\n".join(lines)}) / "a.csv")
+
+
+def test_a_quoted_cell_may_hold_a_line_break(tmp_path):
+    write(tmp_path, {"a.csv": 'audio,text\na.wav,"go\non, then"\nb.wav,"Stop" she said'})
+    assert found(tmp_path / "a.csv") == [("a.wav", "go\non, then", ""), ("b.wav", "Stop she said", "")]
+
+
+@pytest.mark.parametrize(
+    ("files", "message"),
+    [
+        ({"wav.scp": "talk talk.wav", "segments": "u1 talk 0 2", "text": "u1 go"}, "segments divides"),
+        ({"dev/transcripts.txt": "1_2_3\tgo", "dev/audio/1/2/1_2_3.flac": ""}, "such as mls_german"),
+    ],
+    ids=["segments", "unnamed"],
+)
+def test_a_layout_that_would_be_misread_is_refused(files, message, tmp_path):
+    with pytest.raises(KwsError, match=message):
+        read_source(write(tmp_path, files))
+
+
+def test_each_source_gives_its_language(tmp_path):
+    files = {
+        "cv/validated.tsv": "client_id\tpath\tsentence\tlocale\nc1\ta.mp3\tOlá.\tpt-BR\n",
+        **dict.fromkeys(["cv/clips/a.mp3", "cv/clips/b.mp3", "mls_polish_opus/dev/audio/1/2/1_2_3.opus"], ""),
+        "mls_polish_opus/dev/transcripts.txt": "1_2_3\ttak",
+        "mls_polish_opus/metainfo.txt": " SPEAKER | GENDER | PARTITION\n   1   |   F   | dev\n",
+        "a.csv": "audio,text,language\na.wav,sí,ES_mx\nb.wav,go,\nc.wav,ja,German\n",
+        "b.csv": "audio,text,language\na.wav,go,en\nb.wav,go,Klingon\n",
+    }
+    write(tmp_path, files)
+    for name, languages in {"cv": ["pt", "pt"], "mls_polish_opus/dev": ["pl"], "a.csv": ["es", "en", "de"]}.items():
+        assert [item.language for item in read_source(tmp_path / name)] == languages
+    assert read_source(tmp_path / "mls_polish_opus")[0].group == "female"
+    with pytest.raises(KwsError, match="line 3, has the language 'Klingon'"):
+        read_source(tmp_path / "b.csv")
 
 
 def test_nobody_is_held_out_of_a_source_with_unknown_speakers(tmp_path):

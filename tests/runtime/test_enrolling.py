@@ -8,6 +8,7 @@ import soxr
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from kws_runtime.audio.speech import find_phrase
 from kws_runtime.detector import Detector
 from kws_runtime.errors import AudioError, ModelError
 from kws_runtime.g2p import pronounce
@@ -15,7 +16,7 @@ from kws_runtime.keywords.enrol.agreement import distance, odd_ones_out
 from kws_runtime.keywords.enrol.ctc import log_likelihoods, sample_labels
 from kws_runtime.keywords.enrol.enrol import BUNDLED_MODELS, enrol, unlike_takes
 from kws_runtime.keywords.enrol.hearing import Hearing
-from kws_runtime.keywords.enrol.takes import cut_take, find_phrase, read_take
+from kws_runtime.keywords.enrol.takes import cut_take, read_take
 from kws_runtime.keywords.enrolment import Enrolment, is_name
 from kws_runtime.keywords.tokens import spell
 from kws_runtime.model import file as model_file

@@ -1,7 +1,10 @@
 """The `kws` command: loads only the subcommand that was asked for, and turns errors into messages."""
 
 import importlib
+import io
+import os
 import pkgutil
+import sys
 from typing import Any
 
 import click
@@ -16,6 +19,16 @@ EXTRA_FOR_MODULE = {"matplotlib": "plot", "pocketsphinx": "bootstrap", "transfor
 
 
 class Commands(click.Group):
+    def main(self, *args: Any, **kwargs: Any) -> Any:
+        for name in ("stdout", "stderr"):
+            stream = getattr(sys, name)
+            if stream is None:  # it was closed
+                setattr(sys, name, open(os.devnull, "w", encoding="utf-8"))  # noqa: PTH123, SIM115
+            elif isinstance(stream, io.TextIOWrapper):
+                # Redirected output on Windows has a legacy encoding, which lacks most letters.
+                stream.reconfigure(errors="backslashreplace")
+        return super().main(*args, **kwargs)
+
     def list_commands(self, ctx: click.Context) -> list[str]:
         return [module.name for module in pkgutil.iter_modules(commands.__path__)]
 

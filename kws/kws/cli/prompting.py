@@ -6,8 +6,9 @@ import numpy as np
 
 from kws_runtime.audio.channels import Samples
 from kws_runtime.audio.microphone import Microphone
+from kws_runtime.audio.speech import find_phrase
 from kws_runtime.errors import AudioError, MicrophoneError
-from kws_runtime.keywords.enrol.takes import LONGEST_PHRASE_SECONDS, SAMPLE_RATE, Take, cut_take, find_phrase
+from kws_runtime.keywords.enrol.takes import LONGEST_PHRASE_SECONDS, SAMPLE_RATE, Take, cut_take
 
 WAIT_SECONDS = 8.0  # for the phrase to begin
 ENDING_SECONDS = 0.9  # of quiet after it

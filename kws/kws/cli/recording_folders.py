@@ -1,11 +1,10 @@
 """Which phrase each recording in a folder says: one phrase for all of them, or a folder a phrase."""
 
-import re
 from collections.abc import Sequence
 from pathlib import Path
 
 from kws.cli.options import warn
-from kws.evaluation.folder_names import name_key
+from kws.evaluation.folder_names import folder_phrase, name_key
 from kws_runtime.audio.files import find_audio
 from kws_runtime.errors import KwsError
 
@@ -19,7 +18,7 @@ def recordings_by_phrase(folder: Path, phrases: Sequence[str]) -> dict[str, list
         parts = path.relative_to(folder).parts
         inside.setdefault(parts[0] if len(parts) > 1 else "", []).append(path)
     # Names such as _silence_ are by custom not words.
-    phrases = phrases or [re.sub(r"[-_\s]+", " ", name).strip() for name in inside if name[:1] not in ("", "_")]
+    phrases = phrases or [folder_phrase(name) for name in inside if name[:1] not in ("", "_")]
     by_key = {name_key(phrase): phrase for phrase in phrases}
     matched = [name for name in inside if name and name_key(name) in by_key]
     audio_in([folder / name for name in matched])

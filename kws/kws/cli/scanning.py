@@ -4,7 +4,7 @@ import os
 import signal
 import sys
 import threading
-from collections.abc import Generator, Iterator, Sequence
+from collections.abc import Callable, Generator, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -64,14 +64,26 @@ def scan_file(detector: Detector, scan: Scan) -> Iterator[Finding]:
     yield from found
     if has_audio or not problem:
         if scan.labels:
-            with replacing(scan.labels) as path:
-                path.write_text("".join(format_label(event) + "\n" for event in detections), encoding="utf-8")
+            yield from _attempt(_save_labels, scan.labels, detections)
         if timeline and scan.plot:
-            timeline.save(scan.plot, scan.file, detections)
+            yield from _attempt(timeline.save, scan.plot, scan.file, detections)
     if isinstance(problem, AudioError):
         yield problem
     elif problem:
         raise problem
+
+
+def _save_labels(path: Path, detections: Sequence[Detection]) -> None:
+    with replacing(path) as scratch:
+        scratch.write_text("".join(format_label(event) + "\n" for event in detections), encoding="utf-8")
+
+
+def _attempt(save: Callable[..., None], *arguments: Any) -> Iterator[KwsError]:
+    """An output that cannot be written is one error, and the other inputs are still scanned."""
+    try:
+        save(*arguments)
+    except KwsError as error:
+        yield error
 
 
 def _track(detector: Detector, scan: Scan) -> Iterator[tuple[Samples, Samples, list[Detection]]]:
@@ -89,12 +101,13 @@ def _warn_of_guess(guess: str) -> None:
 
 def count_workers(scans: Sequence[Scan], jobs: int | None) -> int:
     """As many as asked for; or one a core, if there is enough to do. Pipes stay in this process."""
-    paths = [Path(scan.file) for scan in scans]
-    if any(scan.file == STDIN or path.is_fifo() for scan, path in zip(scans, paths, strict=True)):
+    # Unlike Path's, these never raise.
+    present = [scan.file for scan in scans if scan.file == STDIN or os.path.exists(scan.file)]  # noqa: PTH110
+    if STDIN in present or not all(map(os.path.isfile, present)):
         return 1
     if jobs is None:
         cores = len(os.sched_getaffinity(0)) if sys.platform == "linux" else os.cpu_count() or 1
-        seconds = sum(_rough_seconds(path) for path in paths if path.is_file())
+        seconds = sum(_rough_seconds(Path(file)) for file in present)
         jobs = cores if scans[0].plot else min(cores, seconds // SECONDS_PER_WORKER)
     return max(1, min(jobs, len(scans)))
 

@@ -1,14 +1,13 @@
 """Which recordings belong to which keyword and condition, from the names of their folders."""
 
 import os
-import re
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from kws.evaluation.folder_names import name_key
+from kws.evaluation.folder_names import folder_phrase, name_key
 from kws_runtime.audio.files import find_audio
-from kws_runtime.errors import KwsError
+from kws_runtime.errors import AudioError, KwsError
 
 BACKGROUND = "background"
 
@@ -19,23 +18,26 @@ Takes = dict[tuple[str, str], list[Path]]  # the recordings of each (keyword, co
 class Layout:
     recordings: dict[Path, list[Path]]  # under each folder that was given
     background: list[Path]
+    problems: list[str]  # folders that could not be listed
 
     @classmethod
     def find(cls, folders: Sequence[Path], background: Sequence[Path]) -> "Layout":
         """`background` takes the place of the folders' own."""
         own = [child for folder in folders for child in sorted(folder.iterdir()) if _is_background(child)]
         own += filter(_is_background, folders)
-        played = _unique(find_audio(background or own))
+        errors: list[AudioError] = []
+        played = _unique(find_audio(background or own, errors.append))
         if (background or own) and not played:
             raise KwsError(f"{(background or own)[0]} holds no audio files.")
-        taken, recordings = {path.resolve() for path in (*played, *find_audio(own))}, {}
+        taken, recordings = {os.path.realpath(path) for path in (*played, *find_audio(own, lambda _: None))}, {}
         for folder in _unique(folder for folder in folders if folder not in own):
-            recordings[folder] = [path for path in find_audio([folder]) if path.resolve() not in taken]
+            found = find_audio([folder], errors.append)
+            recordings[folder] = [path for path in found if os.path.realpath(path) not in taken]
             if not recordings[folder]:
                 raise KwsError(f"{folder} holds no recordings of a phrase, apart from any background.")
         if not recordings:
             raise KwsError("Give a folder of recordings of a phrase, as well as the background.")
-        return cls(recordings, played)
+        return cls(recordings, played, list(dict.fromkeys(map(str, errors))))
 
     def phrases(self) -> list[str]:
         """The phrases that the folders are named for."""
@@ -44,7 +46,7 @@ class Layout:
             for path in paths:
                 if path.parent == folder:
                     raise KwsError(f'Say what is spoken in {folder}, such as: -k "hey computer"')
-                phrases.setdefault(name_key(path.parent.name), re.sub("[-_]+", " ", path.parent.name))
+                phrases.setdefault(name_key(path.parent.name), folder_phrase(path.parent.name))
         return list(phrases.values())
 
     def takes(self, keywords: Sequence[str]) -> Takes:

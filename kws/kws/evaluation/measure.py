@@ -4,7 +4,7 @@ import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from statistics import fmean, median
+from statistics import fmean
 from typing import Any
 
 import numpy as np
@@ -22,7 +22,6 @@ ROUNDING = 0.02
 CURVE_MOST_AN_HOUR, CURVE_FEWEST, CURVE_POINTS = 10, 8, 14
 LOWEST_SENSITIVITY, HIGHEST_SENSITIVITY = 0.01, 0.99  # beyond these, a detector changes no further
 CLEAN = "clean"
-SHORTEST_TAIL_SECONDS = 0.4
 
 Report = dict[str, Any]
 
@@ -158,7 +157,8 @@ def _false_alarms(count: int, hours: float) -> Report:
 
 def _delays(take: Take, threshold: float) -> list[float]:
     pairs = zip(take.recordings, take.first_events(threshold).tolist(), strict=True)
-    return [time - recording.speech_end for recording, time in pairs if recording.speech_end and not math.isnan(time)]
+    delays = (recording.sounds.delay(time - recording.start) for recording, time in pairs if not math.isnan(time))
+    return [delay for delay in delays if delay is not None]
 
 
 def _delay(delays: list[float]) -> Report:
@@ -180,15 +180,4 @@ def _recordings(scores: Scores, points: dict[str, dict[str, float]]) -> list[Rep
 
 
 def _notes(scores: Scores) -> list[str]:
-    tails = [
-        recording.end - recording.speech_end
-        for _, take in scores.timed_takes
-        for recording in take.recordings[:-1]
-        if recording.speech_end
-    ]
-    notes = []
-    if tails and median(tails) < SHORTEST_TAIL_SECONDS:
-        notes.append("Most recordings stop right after the phrase, so their events may fall in the next. Add: --gap 1")
-    if not scores.hours:
-        notes.append("With no background, false alarms are not measured. Add: --background FOLDER")
-    return notes
+    return [] if scores.hours else ["With no background, false alarms are not measured. Add: --background FOLDER"]

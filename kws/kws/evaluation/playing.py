@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 
 from kws.evaluation.alarms import Alarms, event_times
-from kws.evaluation.endpoint import speech_end
+from kws.evaluation.endpoint import Sounds
 from kws_runtime.audio.files import read_audio, stream_audio
 from kws_runtime.detector import FLUSH_SECONDS, Detector
 from kws_runtime.errors import AudioError
@@ -19,9 +19,9 @@ FRAMES_KEPT, FEWEST_KEPT_A_KEYWORD = 1_000_000, 2048
 @dataclass(frozen=True)
 class Recording:
     path: Path
-    start: float  # seconds into its take, as are the others
+    start: float  # seconds into its take, as is `end`
     end: float
-    speech_end: float | None
+    sounds: Sounds
 
 
 @dataclass(frozen=True)
@@ -75,7 +75,7 @@ class Player:
         return dict(zip(detector.keywords, alarms, strict=True)), played / detector.sample_rate / 3600
 
     def take(self, keyword: str, paths: Iterable[Path], gap: float) -> Take:
-        """Each recording is lengthened by `gap` seconds of silence."""
+        """Each recording is lengthened by `gap` seconds of silence, or by more if it stops too soon for its event."""
         rate, column = self.detector.sample_rate, self.detector.keywords.index(keyword)
         recordings, scores, played = [], [], 0
         self.detector.reset()
@@ -84,14 +84,15 @@ class Player:
                 samples = read_audio(path, rate)
                 if not len(samples):
                     raise AudioError(f"{path} holds no samples.")
-                padded = np.pad(samples, (0, round(gap * rate)))
+                sounds = Sounds.find(samples)
+                padded = np.pad(samples, (0, round(max(gap, sounds.missing_tail) * rate)))
                 scores.append(self._scores(path, padded)[:, column].copy())
             except AudioError as error:
                 self.problems.append(str(error))
             else:
-                start, spoken = played / rate, speech_end(samples, rate)
+                start = played / rate
                 played += len(padded)
-                recordings.append(Recording(path, start, played / rate, spoken and start + spoken))
+                recordings.append(Recording(path, start, played / rate, sounds))
             self._on_file(path)
         scores.append(self._silence(FLUSH_SECONDS)[:, column])
         return Take(recordings, np.concatenate(scores), self.detector.frame_seconds)

@@ -8,16 +8,20 @@ from pathlib import Path
 
 import numpy as np
 
-from kws.profiling.timing import Report, summary
+from kws.profiling.timing import Report, cpu_clock, summary
 from kws_runtime.audio.microphone import Microphone
 from kws_runtime.detector import Detector
 from kws_runtime.errors import MicrophoneError
 
 
 def profile_microphone(detector: Detector, microphone: Microphone, seconds: float) -> Report:
-    """Latency is that of the calls that complete a frame. CPU is all of this process's, and the capture process's."""
+    """Latency is that of the calls that complete a frame. CPU is all of this process's, and the capture process's.
+
+    Where the CPU clock is too coarse for such short bursts, it is only the time spent in the detector.
+    """
     latencies: list[float] = []
     heard = detections = 0
+    is_coarse, busy = cpu_clock() is not time.process_time, 0.0
     microphone.read()  # the first block waits for the device to start
     capture = descendants(os.getpid())
     capture_cpu, cpu, end = cpu_seconds(capture), time.process_time(), time.perf_counter() + seconds
@@ -26,10 +30,11 @@ def profile_microphone(detector: Detector, microphone: Microphone, seconds: floa
             continue
         start = time.perf_counter()
         detections += len(detector.process(block))
+        busy += (taken := time.perf_counter() - start)
         if (heard + len(block)) // detector.frame_length > heard // detector.frame_length:
-            latencies.append(time.perf_counter() - start)
+            latencies.append(taken)
         heard += len(block)
-    cpu, capture_cpu = time.process_time() - cpu, max(0, cpu_seconds(capture) - capture_cpu)
+    cpu, capture_cpu = busy if is_coarse else time.process_time() - cpu, max(0, cpu_seconds(capture) - capture_cpu)
     if not latencies:
         raise MicrophoneError(f"The microphone ({microphone.name}) gave no audio. Choose another from `kws devices`.")
     missed = sum(latency > detector.frame_seconds for latency in latencies)

@@ -2,7 +2,7 @@
 
 import time
 from array import array
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from itertools import cycle, islice
 from pathlib import Path
 from typing import Any
@@ -15,6 +15,7 @@ from kws_runtime.errors import AudioError
 AUDIO_SECONDS = 60
 WARM_UP_FRAMES = 50
 POSITIONS = 40
+LONGEST_TICK_SECONDS = 1e-4
 
 Report = dict[str, Any]
 
@@ -27,6 +28,17 @@ def load_frames(detector: Detector, path: Path | None = None) -> list[np.ndarray
         raise AudioError(f"{path} is shorter than one frame ({detector.frame_seconds:g} s). Give a longer recording.")
     whole = samples[: len(samples) // length * length]
     return list((whole * 32768).clip(-32768, 32767).astype(np.int16).reshape(-1, length))
+
+
+def cpu_clock() -> Callable[[], float]:
+    """A clock for one call. Windows counts CPU time in ticks of 15.6 ms, so there the time that passes stands in."""
+    ticks = []
+    for _ in range(3):
+        start = time.process_time()
+        while (now := time.process_time()) == start:
+            pass
+        ticks.append(now - start)
+    return time.process_time if min(ticks) < LONGEST_TICK_SECONDS else time.perf_counter
 
 
 def flat_out(detector: Detector, frames: Sequence[np.ndarray], seconds: float) -> tuple[Report, np.ndarray]:
@@ -49,14 +61,14 @@ def flat_out(detector: Detector, frames: Sequence[np.ndarray], seconds: float) -
 def real_time(detector: Detector, frames: Sequence[np.ndarray], seconds: float) -> Report:
     """Sleeps between frames, so that caches cool and the processor slows as they do in use."""
     period, latencies, cpu, missed, detections = detector.frame_seconds, [], 0.0, 0, 0
-    due = time.perf_counter()
+    clock, due = cpu_clock(), time.perf_counter()
     for frame in islice(cycle(frames), max(1, round(seconds / period))):
         due += period
         time.sleep(max(0, due - time.perf_counter()))
-        cpu_before, before = time.process_time(), time.perf_counter()
+        cpu_before, before = clock(), time.perf_counter()
         detections += len(detector.process(frame))
         after = time.perf_counter()
-        cpu += time.process_time() - cpu_before
+        cpu += clock() - cpu_before
         latencies.append(after - before)
         missed += after > due + period
     return summary(np.array(latencies), missed, cpu, len(latencies) * period, detections)

@@ -1,15 +1,16 @@
 """Finding recordings, their text and their speakers in the layouts that corpora are published in."""
 
 import csv
-import io
 import re
 from collections.abc import Callable, Iterator
+from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 from kws_models.corpus.split import HELD_OUT_PERCENT, hold_out, percentile
 from kws_models.corpus.store import Recording
-from kws_runtime.audio.files import find_audio
+from kws_runtime.audio.files import SUFFIXES, find_audio
 from kws_runtime.errors import KwsError
 from kws_runtime.files import read_text
 
@@ -18,7 +19,13 @@ COLUMN_NAMES = {
     "text": ("text", "sentence", "transcript"),
     "speaker": ("speaker", "client_id"),
     "group": ("group", "gender"),
+    "language": ("language", "locale"),
 }
+LANGUAGE_CODES = {
+    **{"dutch": "nl", "english": "en", "french": "fr", "german": "de"},
+    **{"italian": "it", "polish": "pl", "portuguese": "pt", "spanish": "es"},
+}
+GROUPS = {"m": "male", "f": "female"}
 
 
 def read_source(source: Path) -> list[Recording]:
@@ -45,18 +52,45 @@ def _manifest(path: Path, audio_folder: Path) -> Iterator[Recording]:
             field: names.index(alias) for field, aliases in COLUMN_NAMES.items() for alias in aliases if alias in names
         }
         if {"audio", "text"} <= columns.keys():
-            body = io.StringIO("\n".join(lines[skipped + 1 :]))
+            rows = _rows(path, lines, skipped + 1, delimiter)
             break
     else:
         raise KwsError(f"{path} needs a header row that names the columns audio and text (and, if known, speaker).")
-    # Common Voice leaves quotation marks in its sentences unescaped.
-    reader = csv.reader(body, delimiter=delimiter, quoting=csv.QUOTE_NONE if delimiter == "\t" else csv.QUOTE_MINIMAL)
-    for number, row in enumerate(reader, skipped + 2):
+    for number, row in rows:
         if any(cell.strip() for cell in row[len(names) :]):
             raise KwsError(f"{path}, line {number}, has more cells than the header. Put its text in quotation marks.")
         cells = {field: row[index].strip().strip('"') for field, index in columns.items() if index < len(row)}
         if (audio := cells.pop("audio", "")).strip("`"):
+            cells["language"] = _base_language(cells.get("language") or "en", f"{path}, line {number},")
             yield Recording(str(audio_folder / audio.replace("\\", "/")), **cells)  # type: ignore[arg-type]
+
+
+def _rows(path: Path, lines: list[str], start: int, delimiter: str) -> Iterator[tuple[int, list[str]]]:
+    """The rows from `lines[start]` on, each with the number of its first line."""
+    # Common Voice leaves quotation marks in its sentences unescaped.
+    quoting: Any = csv.QUOTE_NONE if delimiter == "\t" else csv.QUOTE_MINIMAL
+    reader = csv.reader((line + "\n" for line in [*lines[start:], ""]), delimiter=delimiter, quoting=quoting)
+    number = start + 1
+    with suppress(csv.Error):  # a cell has grown too long
+        for row in reader:
+            # A cell may hold a line break, but not the next recording or the end of the file.
+            last = start + reader.line_num
+            later = (cell for line in lines[number:last] for cell in line.split(delimiter))
+            if any(Path(cell.strip(' "')).suffix.lower() in SUFFIXES for cell in later) or number <= len(lines) < last:
+                break
+            yield number, row
+            number = last + 1
+        else:
+            return
+    raise KwsError(f"{path}, line {number}, has a quotation mark that is not closed. Close it, or remove it.")
+
+
+def _base_language(name: str, place: str) -> str:
+    """pt-BR, pt_BR and Portuguese are all pt."""
+    code = LANGUAGE_CODES.get(name.lower()) or re.split("[-_]", name.lower())[0]
+    if not re.fullmatch("[a-z]{2,3}", code):
+        raise KwsError(f"{place} has the language {name!r}. Give a code, such as en or pt-BR.")
+    return code
 
 
 def _pairs(path: Path) -> dict[str, str]:
@@ -74,9 +108,10 @@ def _common_voice(folder: Path) -> Iterator[Recording]:
             if (table := validated.with_stem(name)).exists()
         }
         known = tables.get("other", {}) | tables["validated"]
+        language = next((recording.language for recording in known.values()), "en")
         for path in map(str, find_audio([clips])):
             if path not in tables.get("invalidated", {}):
-                yield known.get(path, Recording(path))
+                yield known.get(path, Recording(path, language=language))
 
 
 def _librispeech(folder: Path) -> Iterator[Recording]:
@@ -84,6 +119,23 @@ def _librispeech(folder: Path) -> Iterator[Recording]:
     for path in sorted(folder.rglob("*.flac")):
         if match := re.fullmatch(r"(\d+)-\d+-\d+", path.stem):
             yield Recording(str(path), texts.get(path.stem, ""), f"librispeech/{match[1]}")
+
+
+def _multilingual_librispeech(folder: Path) -> Iterator[Recording]:
+    for listing in sorted(folder.rglob("transcripts.txt")):
+        texts, audio = _pairs(listing), listing.with_name("audio")
+        paths = [path for path in find_audio([audio]) if re.fullmatch(r"\d+_\d+_\d+", path.stem)]
+        if not paths:
+            continue
+        names = re.findall(r"mls[_-]([a-z]+)", str(listing).lower())
+        if not names or names[-1] not in LANGUAGE_CODES:
+            raise KwsError(f"The language of {listing} is not clear. Keep it in a folder named such as mls_german.")
+        readers = listing.parent.with_name("metainfo.txt")
+        genders = dict(re.findall(r"^\s*(\d+)\s*\|\s*(\w)", read_text(readers), re.M)) if readers.exists() else {}
+        for path in paths:
+            speaker = path.stem.partition("_")[0]
+            group, language = GROUPS.get(genders.get(speaker, "").lower(), ""), LANGUAGE_CODES[names[-1]]
+            yield Recording(str(path), texts.get(path.stem, ""), f"mls/{speaker}", group, language=language)
 
 
 def _speech_commands(folder: Path) -> Iterator[Recording]:
@@ -96,11 +148,16 @@ def _speech_commands(folder: Path) -> Iterator[Recording]:
 
 def _kaldi(folder: Path) -> Iterator[Recording]:
     for listing in sorted(folder.rglob("wav.scp")):
+        if (segments := listing.with_name("segments")).exists():
+            raise KwsError(
+                f"{segments} divides recordings into utterances, which kws does not do. Cut each into a file of its "
+                "own, as Kaldi's extract-segments does, and list those in wav.scp."
+            )
         names = ("text", "utt2spk", "spk2gender", "spk2age")
         texts, speakers, genders, ages = (_pairs(listing.with_name(name)) for name in names)
         for name, path in _pairs(listing).items():
             speaker = speakers.get(name, "")
-            group = {"m": "male", "f": "female"}.get(genders.get(speaker, ""), "")
+            group = GROUPS.get(genders.get(speaker, ""), "")
             group = "child" if int(ages.get(speaker, 99)) < 16 else group
             yield Recording(str(folder / path), texts.get(name, ""), speaker and f"{folder.name}/{speaker}", group)
 
@@ -130,6 +187,7 @@ def _text_beside_audio(folder: Path) -> Iterator[Recording]:
 
 LAYOUTS: tuple[Callable[[Path], Iterator[Recording]], ...] = (
     _common_voice,
+    _multilingual_librispeech,
     _librispeech,
     _speech_commands,
     _kaldi,

@@ -35,13 +35,15 @@ def decode_container(source: Source, on_damage: Callable[[], object]) -> Iterato
     options = OPTIONS | (LIVE_OPTIONS if source.is_live else {})
     options |= UNPARSED_OPTIONS if head.startswith(AAC_SYNCS) else {}
     try:
-        with av.open(file, "r", container_options=options) as container:
+        readable = source.interruptible(file.read) if isinstance(file, OggPages | Stream) else file
+        with av.open(readable, "r", container_options=options) as container:
             track: BareTrack | TimedTrack
             if container.format.name in ("aac", "mp3"):
                 track = BareTrack(container, file, on_damage, tag, head)
             else:
                 track = TimedTrack(container, file, on_damage, first_frame)
             yield from track.blocks()
+            source.raise_if_interrupted()
             if isinstance(file, OggPages):
                 if file.has_lost_pages:
                     on_damage()
@@ -52,6 +54,7 @@ def decode_container(source: Source, on_damage: Callable[[], object]) -> Iterato
                     raise DamageError
                 is_cut = track.is_short() or size < _declared_bytes(head)
     except av.FFmpegError as error:
+        source.raise_if_interrupted()
         raise (EOFError if isinstance(error, EOFError) else DamageError) from None
     if is_cut:
         raise EOFError

@@ -48,7 +48,6 @@ class Decoder:
                 for start in range(0, len(block), MAX_VALUES // channels):
                     yield converter.convert(block[start : start + MAX_VALUES // channels])
             yield converter.finish()
-        self._source.raise_if_interrupted()
         if self._problem:
             raise AudioError(self._problem)
 

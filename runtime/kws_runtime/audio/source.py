@@ -3,6 +3,7 @@
 import io
 import os
 import stat
+from collections.abc import Callable
 from types import SimpleNamespace
 from typing import Any
 
@@ -31,7 +32,7 @@ class Source:
         self._interrupt: BaseException | None = None
 
     def peek(self, size: int) -> bytes:
-        if len(self._ahead) < size and not self._interrupt:
+        if len(self._ahead) < size:
             self._ahead += self.file.read(size - len(self._ahead))
         return bytes(self._ahead[:size])
 
@@ -41,7 +42,7 @@ class Source:
 
     def read(self, size: int) -> bytes:
         if not self._ahead:
-            return self._read_pipe(size) if self.is_live else self.file.read(size)
+            return self.file.read1(size) if self.is_live else self.file.read(size)
         data = bytes(self._ahead[:size])
         del self._ahead[:size]
         return data
@@ -64,13 +65,17 @@ class Source:
         if self._interrupt:
             raise self._interrupt
 
-    def _read_pipe(self, size: int) -> bytes:
-        try:
-            return b"" if self._interrupt else self.file.read1(size)
-        except KeyboardInterrupt as interrupt:
-            # PyAV would print this and carry on, so end the stream and raise it afterwards.
-            self._interrupt = interrupt
-            return b""
+    def interruptible(self, read: Callable[[int], bytes]) -> Any:
+        """A file for a demuxer that Ctrl-C ends. PyAV would print the interrupt and carry on, so it is raised later."""
+
+        def read_or_end(size: int) -> bytes:
+            try:
+                return b"" if self._interrupt else read(size)
+            except KeyboardInterrupt as interrupt:
+                self._interrupt = interrupt
+                return b""
+
+        return SimpleNamespace(read=read_or_end)
 
 
 class Stream:

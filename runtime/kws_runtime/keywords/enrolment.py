@@ -10,7 +10,7 @@ import unicodedata
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from kws_runtime.errors import KwsError, ModelError
+from kws_runtime.errors import FileError, KwsError, ModelError
 from kws_runtime.files import read_text, replacing
 from kws_runtime.phones import ENGLISH_PHONES as PHONES
 from kws_runtime.phones import Phones, unstressed
@@ -50,6 +50,8 @@ class Enrolment:
         try:
             fields = json.loads(read_text(path)) if path.stat().st_size <= LARGEST_BYTES else {}
             is_newer = fields["format_version"] > FORMAT_VERSION
+        except FileError as error:
+            raise ModelError(str(error)) from None
         except (KwsError, ValueError, KeyError, TypeError, RecursionError):
             raise damaged from None
         if is_newer:

@@ -79,25 +79,28 @@ def command(
 
 
 def _find_files(inputs: Sequence[str]) -> tuple[list[str], int]:
-    """The files to scan, and how many inputs held none."""
+    """The files to scan, and how many inputs or folders under them could not be listed or held none."""
     from kws_runtime.audio.files import find_audio
 
+    if "-" in inputs and sys.stdin is None:
+        raise KwsError("- reads audio from standard input, which is closed. Pipe audio in, or name a file.")
     if "-" in inputs and sys.stdin.isatty():
         raise click.UsageError("- reads audio from a pipe. To use a microphone, run: kws listen")
-    files, problems = [], 0
+    files: dict[tuple[str, str], str] = {}
+    problems: list[KwsError] = []
     for name in inputs:
-        try:
-            found = list(map(str, find_audio([name]))) if name != "-" and os.path.isdir(name) else [name]  # noqa: PTH112
-            problem = None if found else f"{name} holds no audio files."
-        except OSError as error:
-            found, problem = [], f"{error.filename} cannot be read: {error.strerror}."
-        files += found
-        if problem:
-            warn(f"Error: {printable(problem)}")
-            problems += 1
+        is_folder, earlier = name != "-" and os.path.isdir(name), len(problems)  # noqa: PTH112
+        found = list(map(str, find_audio([name], problems.append))) if is_folder else [name]
+        if not found and len(problems) == earlier:
+            problems.append(KwsError(f"{name} holds no audio files."))
+        for file in found:
+            folder, file_name = os.path.split(file)  # links may lead to one folder from several inputs
+            files.setdefault((folder and os.path.realpath(folder), file_name), file)
+    for problem in problems:
+        warn(f"Error: {printable(str(problem))}")
     if not files:
         sys.exit(1)
-    return list(dict.fromkeys(files)), problems
+    return list(files.values()), len(problems)
 
 
 def _raw_format(rate: int | None, channels: int | None, encoding: str | None) -> "RawFormat":

@@ -2,6 +2,7 @@
 
 import json
 import math
+import os
 import sys
 from collections.abc import Sequence
 from pathlib import Path
@@ -41,7 +42,7 @@ MOST_AN_HOUR, LONGEST_GAP_SECONDS = 100, 10
     type=click.FloatRange(0, LONGEST_GAP_SECONDS),
     default=0,
     metavar="SECONDS",
-    help="Add silence after each recording, for clips that stop as the phrase ends.",
+    help="Add silence after each recording. One that stops as its phrase ends gets enough anyway.",
 )
 @click.option("--json", "as_json", is_flag=True, help="Print everything as JSON, with each recording's result.")
 @plot_option("misses against false alarms")
@@ -84,6 +85,7 @@ def command(
     hidden = not sys.stderr.isatty()
     with click.progressbar(length=sum(map(_size, files)), label="Playing", file=sys.stderr, hidden=hidden) as bar:
         report = evaluate(Player(detector, lambda path: bar.update(_size(path))), takes, layout.background, rate, gap)
+    report["problems"] = layout.problems + report["problems"]
     for message in (*(f"Error: {problem}" for problem in report["problems"]), *report["notes"]):
         warn(printable(message))
     click.echo(json.dumps(report) if as_json else summarise(report))
@@ -95,4 +97,4 @@ def command(
 
 
 def _size(path: Path) -> int:
-    return path.stat().st_size if path.is_file() else 0
+    return path.stat().st_size if os.path.isfile(path) else 0  # noqa: PTH113 (it never raises)

@@ -5,16 +5,17 @@ from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
-from scipy.special import logsumexp
 from tqdm import tqdm
 
 from kws_models.checkpoint import load_network
 from kws_models.corpus.aligner import BATCH, log_posteriors
 from kws_models.corpus.features import featurise
-from kws_models.corpus.store import FEATURE_STEP, PHONE, SILENCE, STARTS, UNUSABLE, Recording
+from kws_models.corpus.store import FEATURE_STEP, FRAME_HOP, PHONE, SILENCE, STARTS, UNUSABLE, Recording
 from kws_models.corpus.viterbi import force_align
 from kws_models.train.finetune.examples import Example, Examples
 from kws_models.train.finetune.splicing import Utterance
+from kws_runtime.audio.files import read_audio
+from kws_runtime.audio.speech import find_phrase
 from kws_runtime.errors import AudioError
 from kws_runtime.g2p import pronounce
 from kws_runtime.phones import Phones
@@ -22,8 +23,6 @@ from kws_runtime.phones import Phones
 MARGIN = 30  # frames kept on each side of the phrase
 # Rooms are slow to simulate, and many recordings bring their own.
 VIEWS, VIEWS_OF_MANY, MANY = 4, 2, 300
-# In nepers of power: how far speech stands above its pauses at least, and how far under its peak it reaches.
-LEAST_RANGE, SPEECH_RANGE = 3.5, 5.5
 LONGEST_FRAMES_A_PHONE = 35
 SLOWING = 0.2
 # A phrase's takes are drawn by this power of their number, or one with few would lose to a similar one with many.
@@ -75,7 +74,7 @@ class Recordings:
     def _add(self, phrase: int, path: Path, features: np.ndarray, span: range, words: Sequence[Phones]) -> None:
         if not span:
             # A voice that the aligner cannot follow is the one that most needs training.
-            span = _loud_span(features[:, 0])
+            span = _loud_span(path)
             if not 0 < len(span) <= LONGEST_FRAMES_A_PHONE * max(sum(map(len, words)), 4):
                 self.left_out.append(path)
                 return
@@ -95,8 +94,6 @@ def _aligned_span(posteriors: np.ndarray, words: Sequence[Phones]) -> range:
     return range(spoken[0], spoken[-1] + 1)
 
 
-def _loud_span(features: np.ndarray) -> range:
-    levels = logsumexp(features * FEATURE_STEP, 1)
-    floor = np.quantile(levels, 0.1) + LEAST_RANGE
-    loud = np.flatnonzero(levels > max(levels.max() - SPEECH_RANGE, floor))
-    return range(loud[0], loud[-1] + 1) if len(loud) else range(0)
+def _loud_span(path: Path) -> range:
+    span = find_phrase(read_audio(path))
+    return range(span.start // FRAME_HOP, span.stop // FRAME_HOP) if span else range(0)

@@ -4,7 +4,8 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from kws_runtime.keywords.enrol.takes import Take, find_phrase
+from kws_runtime.audio.speech import find_phrase
+from kws_runtime.keywords.enrol.takes import Take
 
 
 def make_decoys(takes: Sequence[Take]) -> list[Take]:
