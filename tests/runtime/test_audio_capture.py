@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 from kws_runtime.audio.capture.devices import choose_device, find_again, identity
-from kws_runtime.audio.capture.portaudio import PortAudioRecorder
+from kws_runtime.audio.capture.portaudio import CallbackRecorder
 from kws_runtime.audio.capture.protocol import HEADER
 from kws_runtime.errors import MicrophoneError
 
@@ -75,21 +75,21 @@ def test_a_device_that_is_away_is_not_mistaken_for_one_with_a_longer_name_or_its
 
 @pytest.mark.parametrize(("rate", "channels"), [(44100, 1), (48000, 2), (16000, 6)])
 def test_a_device_is_opened_in_the_one_format_that_it_offers(rate, channels):
-    accepted = PortAudioRecorder(hardware({rate}, {channels}), DEVICES[2], None, 1)
+    accepted = CallbackRecorder(hardware({rate}, {channels}), DEVICES[2], None, 1)
     assert (accepted.sample_rate, accepted.channels) == (rate, channels)
 
 
 def test_a_busy_device_and_a_missing_channel_are_explained():
     with pytest.raises(MicrophoneError, match=r"Device unavailable.*Close any program"):
-        PortAudioRecorder(hardware((), ()), DEVICES[0], None, 1)
+        CallbackRecorder(hardware((), ()), DEVICES[0], None, 1)
     with pytest.raises(MicrophoneError, match="no channel 3"):
-        PortAudioRecorder(hardware({44100}, {2}), DEVICES[0], 3, 1)
+        CallbackRecorder(hardware({44100}, {2}), DEVICES[0], 3, 1)
 
 
 @pytest.mark.parametrize("seed", range(5))
 def test_every_sample_is_handed_over_in_order_or_counted_as_dropped(seed):
     random, driver = np.random.default_rng(seed), hardware({16000}, {2})
-    recorder, recorded, position = PortAudioRecorder(driver, DEVICES[0], None, 0.5), 0, 0
+    recorder, recorded, position = CallbackRecorder(driver, DEVICES[0], None, 0.5), 0, 0
     for blocks in random.integers(1, 120, 30):
         for _ in range(blocks):  # each pair of samples holds its own position
             block = np.arange(recorded, recorded := recorded + 320, dtype=np.int32)

@@ -3,15 +3,19 @@
 import gc
 import os
 import signal
+import subprocess
+import sys
 import threading
 import time
+from contextlib import closing
 
 import numpy as np
 import pytest
 import soxr
 
 from kws.profiling.live import descendants
-from kws_runtime.audio.capture.process import list_devices
+from kws_runtime.audio.capture.process import CaptureProcess, list_devices
+from kws_runtime.audio.capture.protocol import HEADER, WANTED
 from kws_runtime.audio.health import CLIPPING
 from kws_runtime.audio.microphone import Microphone
 from kws_runtime.errors import MicrophoneError
@@ -39,8 +43,7 @@ def record_while_playing(server, microphone, samples, into="mic"):
         pass
     blocks = []
     server.play(samples, into=into)
-    closing = threading.Timer(1, microphone.close)
-    closing.start()
+    threading.Timer(1, microphone.close).start()
     while not microphone.is_closed:
         if (block := microphone.read()) is not None:
             blocks.append(block)
@@ -159,6 +162,42 @@ def test_one_read_takes_all_that_waits(server, device):
         server.play(np.concatenate([TONE, TONE, OTHER_TONE, 0 * TONE]))
         samples = microphone.read(1)
     assert len(samples) > 3.5 * 16000 and strongest_frequency(samples[-28000:]) == pytest.approx(1000, abs=2)
+
+
+@pytest.mark.parametrize("server", [(48000, 6)], indirect=True)
+@pytest.mark.parametrize("device", [None, "tapped"])
+def test_recording_goes_on_while_a_suspended_reader_leaves_the_pipe_full(server, device):
+    request = {"device": device, "channel": None, "sample_rate": 16000, "backlog_seconds": 0.5}
+    with closing(CaptureProcess(request)) as process:
+        process.answer()
+        process._requests.write(WANTED.pack(0.5))
+        process._requests.flush()
+        process._is_asked = True
+        server.play(np.tile(TONE, 3))
+        _, after = process.read(0.5), process.read(0.01)
+    assert after.dropped_seconds > 1.5 and after.overruns == 0
+
+
+def test_the_recorder_for_other_systems_answers_through_a_real_portaudio(server):
+    code = """
+import sounddevice
+from kws_runtime.audio.capture import devices, portaudio
+device = devices.choose_device(devices.input_devices(sounddevice), None)
+portaudio.CallbackRecorder(sounddevice, device, None, 10).serve(0, 1)
+"""
+    with subprocess.Popen([sys.executable, "-c", code], stdin=subprocess.PIPE, stdout=subprocess.PIPE) as process:
+        wait_until(server.recorders)
+        server.play(np.tile(TONE, 2))
+        answer, _ = process.communicate(WANTED.pack(0.5), 60)
+    samples = np.frombuffer(answer[HEADER.size :], np.int16).reshape(-1, 6)[::3, 0]
+    assert strongest_frequency(samples) == pytest.approx(440, abs=2)
+
+
+@pytest.mark.parametrize(("node", "source"), [("-1", None), ("usb", "usb")])
+def test_pipewire_is_reached_in_the_same_way(server, node, source):
+    server.define(f'pcm.desk {{ type pipewire capture_node "{node}" }}')
+    code = "from kws_runtime.audio.capture.routes import pulse_route; print(pulse_route('desk').source)"
+    assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == str(source)
 
 
 def test_a_read_that_is_interrupted_leaves_the_next_ones_in_step(server):

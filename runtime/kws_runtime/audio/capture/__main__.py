@@ -6,16 +6,15 @@ import sys
 import threading
 from typing import Any, BinaryIO
 
-from kws_runtime.audio.capture.alsa import PulseRoute, pulse_route
 from kws_runtime.audio.capture.devices import choose_device, find_again, identity, input_devices
-from kws_runtime.audio.capture.portaudio import PortAudioRecorder, load_sounddevice
-from kws_runtime.audio.capture.protocol import OPEN_SECONDS, WANTED
+from kws_runtime.audio.capture.portaudio import AlsaRecorder, CallbackRecorder, load_sounddevice
+from kws_runtime.audio.capture.protocol import OPEN_SECONDS
 from kws_runtime.audio.capture.pulse import NoServerError, PulseRecorder
 from kws_runtime.audio.capture.recorder import Recorder, check_channel
+from kws_runtime.audio.capture.routes import PulseRoute, pulse_route
 from kws_runtime.errors import MicrophoneError
 
 Fields = dict[str, Any]
-REQUESTS = 0  # stdin
 
 
 def open_recorder(request: Fields) -> tuple[Recorder, Fields]:
@@ -26,13 +25,15 @@ def open_recorder(request: Fields) -> tuple[Recorder, Fields]:
     devices = input_devices(sounddevice)
     known = request.get("identity")
     device = find_again(devices, known) if known else choose_device(devices, request["device"])
-    if device["system"] == "ALSA" and (route := pulse_route(device["name"])):
+    is_alsa = device["system"] == "ALSA"
+    if is_alsa and (route := pulse_route(device["name"])):
         try:
             return open_pulse(request, device["name"], route)
-        except NoServerError:  # ALSA's configuration can name a device to use in the server's place
-            if route.source:
+        except NoServerError:  # PipeWire may lack that protocol, and ALSA may have a device to fall back on
+            if route.source and not route.is_pipewire:
                 raise
-    recorder = PortAudioRecorder(sounddevice, device, request["channel"], request["backlog_seconds"])
+    kind = AlsaRecorder if is_alsa else CallbackRecorder
+    recorder = kind(sounddevice, device, request["channel"], request["backlog_seconds"])
     again = {} if request["device"] is None else {"identity": identity(devices, device)}
     return recorder, {"name": device["name"], "again": again}
 
@@ -43,20 +44,6 @@ def open_pulse(request: Fields, name: str, route: PulseRoute) -> tuple[Recorder,
     source = route.source and recorder.source  # it may have been given by a number, which does not last
     again = {"name": name, "route": route._replace(source=source)}
     return recorder, {"name": f"{name}: {source}" if source else name, "again": again}
-
-
-def send_audio(recorder: Recorder, output: BinaryIO) -> None:
-    while True:
-        recorder.record_until_asked(REQUESTS)
-        if not (asked := os.read(REQUESTS, WANTED.size)):
-            return
-        (seconds,) = WANTED.unpack(asked)
-        recorder.wait_for(seconds)
-        is_last = recorder.is_over
-        output.write(recorder.take(seconds))
-        output.flush()
-        if is_last:
-            return
 
 
 def serve(request: Fields, output: BinaryIO) -> None:
@@ -74,7 +61,7 @@ def serve(request: Fields, output: BinaryIO) -> None:
     except MicrophoneError as error:
         return answer(error=str(error))
     answer(sample_rate=recorder.sample_rate, channels=recorder.channels, **fields)
-    return send_audio(recorder, output)
+    return recorder.serve(sys.stdin.fileno(), output.fileno())
 
 
 if __name__ == "__main__":

@@ -5,14 +5,11 @@ sleep. The process is short-lived and has one stream, so nothing is freed.
 """
 
 import os
-import select
-import time
 from ctypes import CDLL, POINTER, Structure, byref, c_char_p, c_int, c_size_t, c_uint8, c_uint32, c_void_p, string_at
 from sys import byteorder
 
-from kws_runtime.audio.capture.alsa import PulseRoute
-from kws_runtime.audio.capture.protocol import STALL_SECONDS
-from kws_runtime.audio.capture.recorder import BLOCK_SECONDS, Recorder
+from kws_runtime.audio.capture.recorder import BLOCK_SECONDS, PolledRecorder
+from kws_runtime.audio.capture.routes import PulseRoute
 from kws_runtime.errors import MicrophoneError
 
 # From pulse/def.h and pulse/sample.h.
@@ -22,7 +19,7 @@ INT16 = 3 if byteorder == "little" else 4
 SERVER_CHOOSES = 0xFFFFFFFF
 
 # Audio that overflows the socket waits in the server, where it would look as if it had not been spoken yet.
-SOCKET_BYTES, SOCKET_BLOCKS = 48000, 28
+SOCKET_BYTES, SOCKET_BLOCKS = 18000, 14  # what PipeWire's holds, with room to spare
 
 
 class SampleSpec(Structure):
@@ -33,7 +30,7 @@ class NoServerError(MicrophoneError):
     pass
 
 
-class PulseRecorder(Recorder):
+class PulseRecorder(PolledRecorder):
     """Starts a source with all of its own channels, which the server resamples to `sample_rate`."""
 
     def __init__(self, route: PulseRoute, sample_rate: int, backlog_seconds: float) -> None:
@@ -51,28 +48,6 @@ class PulseRecorder(Recorder):
         self.source = self._current_source()
         block = round(sample_rate * BLOCK_SECONDS) * 2 * self.channels
         self._longest_sleep = BLOCK_SECONDS * min(SOCKET_BLOCKS, SOCKET_BYTES / block)
-        self._collected_at = time.monotonic()
-
-    def record_until_asked(self, requests: int) -> None:
-        while not self.is_over and not select.select([requests], [], [], self._longest_sleep)[0]:
-            self._collect()
-
-    def wait_for(self, seconds: float) -> None:
-        deadline = time.monotonic() + STALL_SECONDS
-        while not self.is_over:
-            # The last of the wait is on the socket, which ends it just as the block comes.
-            missing = seconds - self._waiting_seconds
-            asleep = self._collected_at + min(missing - BLOCK_SECONDS / 2, self._longest_sleep) - time.monotonic()
-            if asleep > BLOCK_SECONDS / 2:
-                time.sleep(asleep)
-            elif missing > 0:
-                self._pulse.pa_mainloop_prepare(self._loop, round(1e6 * self._longest_sleep))
-                self._pulse.pa_mainloop_poll(self._loop)
-                self._pulse.pa_mainloop_dispatch(self._loop)
-            self._collect()
-            if self._waiting_seconds >= seconds:
-                return
-            self.is_over |= self._collected_at > deadline
 
     def _open(self, source: str | None) -> tuple[c_void_p, int]:
         """A stream, and its channels. The server would move one whose source goes, so one that is named is held."""
@@ -95,9 +70,12 @@ class PulseRecorder(Recorder):
         """A pa_buffer_attr, whose last field is the bytes in a block."""
         return (c_uint32 * 5)(*[SERVER_CHOOSES] * 4, round(self.sample_rate * BLOCK_SECONDS) * 2 * channels)
 
-    def _collect(self) -> None:
-        """Take all that the server has sent."""
+    def _fetch(self, must_wait: bool) -> bytes:
         pulse, stream, data, size, blocks = self._pulse, self._stream, c_void_p(), c_size_t(), []
+        if must_wait:
+            pulse.pa_mainloop_prepare(self._loop, round(1e6 * self._longest_sleep))
+            pulse.pa_mainloop_poll(self._loop)
+            pulse.pa_mainloop_dispatch(self._loop)
         while pulse.pa_mainloop_iterate(self._loop, False, None) > 0:
             pass
         while (status := pulse.pa_stream_peek(stream, byref(data), byref(size))) == 0 and size.value:
@@ -106,19 +84,18 @@ class PulseRecorder(Recorder):
             else:
                 self._overruns += 1
             pulse.pa_stream_drop(stream)
-        self._add(b"".join(blocks))
-        self._collected_at = time.monotonic()
         if status != 0:
-            self.is_over = True
+            self._is_over = True
         elif self._current_source() != self.source:
             self._follow_move()
+        return b"".join(blocks)
 
     def _follow_move(self) -> None:
         """The default has changed. The server would mix other channels down to ours, so then we must start again."""
         self.source = self._current_source()
         trial, channels = self._open(self.source)
         self._pulse.pa_stream_disconnect(trial)
-        self.is_over = channels != self.channels
+        self._is_over = channels != self.channels
 
     def _current_source(self) -> str:
         return os.fsdecode(self._pulse.pa_stream_get_device_name(self._stream) or b"")

@@ -1,9 +1,12 @@
 """What every way of recording shares: the audio that waits for the reader."""
 
+import os
+import select
 import threading
+import time
 from abc import ABC, abstractmethod
 
-from kws_runtime.audio.capture.protocol import HEADER, MOST_WANTED_SECONDS
+from kws_runtime.audio.capture.protocol import HEADER, MOST_WANTED_SECONDS, STALL_SECONDS, WANTED
 from kws_runtime.errors import MicrophoneError
 
 BLOCK_SECONDS = 0.02  # the device hands over this much at a time, so audio is at most this late
@@ -17,20 +20,23 @@ class Recorder(ABC):
     channels: int
 
     def __init__(self, backlog_seconds: float) -> None:
-        self.is_over = False
+        self._is_over = False
         self._backlog_seconds = backlog_seconds
         self._waiting = bytearray()
         self._lock = threading.Lock()
         self._dropped_seconds = 0.0
         self._overruns = 0
 
-    @abstractmethod
-    def record_until_asked(self, requests: int) -> None:
-        """Lose no audio until the file descriptor `requests` can be read. It may return sooner if none will be."""
-
-    @abstractmethod
-    def wait_for(self, seconds: float) -> None:
-        """Return once this much audio waits, or else set `is_over`."""
+    def serve(self, requests: int, answers: int) -> None:
+        """Answer on one file descriptor what is asked on the other, until the audio or the reader ends."""
+        while asked := self._read(requests):
+            (seconds,) = WANTED.unpack(asked)
+            self._wait_for(seconds)
+            is_last, answer = self._is_over, memoryview(self.take(seconds))
+            while answer:
+                answer = answer[self._write(answers, answer) :]
+            if is_last:
+                return
 
     def take(self, wanted_seconds: float) -> bytes:
         """All that waits, after its header."""
@@ -40,6 +46,16 @@ class Recorder(ABC):
             self._waiting.clear()
             self._dropped_seconds = 0.0
         return answer
+
+    @abstractmethod
+    def _wait_for(self, seconds: float) -> None:
+        """Return once this much audio waits, or else set `_is_over`."""
+
+    def _read(self, requests: int) -> bytes:
+        return os.read(requests, WANTED.size)
+
+    def _write(self, answers: int, data: memoryview) -> int:
+        return os.write(answers, data)
 
     @property
     def _waiting_seconds(self) -> float:
@@ -55,6 +71,53 @@ class Recorder(ABC):
             count = round(excess * self.sample_rate)
             del self._waiting[: 2 * self.channels * count]
             self._dropped_seconds += count / self.sample_rate
+
+
+class PolledRecorder(Recorder):
+    """Has no thread to wake for each block: the system holds the audio while we sleep. Not for Windows."""
+
+    _longest_sleep: float  # for which it can
+    _collected_at = 0.0
+
+    def serve(self, requests: int, answers: int) -> None:
+        os.set_blocking(answers, False)
+        super().serve(requests, answers)
+
+    @abstractmethod
+    def _fetch(self, must_wait: bool) -> bytes:
+        """All that the system holds. If there is none and we `must_wait`, the next block."""
+
+    def _collect(self, must_wait: bool = False) -> None:
+        self._add(self._fetch(must_wait))
+        self._collected_at = time.monotonic()
+
+    def _wait_for(self, seconds: float) -> None:
+        deadline = time.monotonic() + STALL_SECONDS
+        while not self._is_over:
+            # Wake a little early and wait for the last block, so as to have it as soon as it comes.
+            missing = seconds - self._waiting_seconds
+            asleep = self._collected_at + min(missing - BLOCK_SECONDS / 2, self._longest_sleep) - time.monotonic()
+            if is_far := asleep > BLOCK_SECONDS / 2:
+                time.sleep(asleep)
+            self._collect(must_wait=missing > 0 and not is_far)
+            if self._waiting_seconds >= seconds:
+                return
+            self._is_over |= self._collected_at > deadline
+
+    def _read(self, requests: int) -> bytes:
+        self._record_until([requests], [])
+        return super()._read(requests)
+
+    def _write(self, answers: int, data: memoryview) -> int:
+        self._record_until([], [answers])
+        return super()._write(answers, data)
+
+    def _record_until(self, readable: list[int], writable: list[int]) -> None:
+        while True:
+            left = None if self._is_over else max(0, self._collected_at + self._longest_sleep - time.monotonic())
+            if any(select.select(readable, writable, [], left)):
+                return
+            self._collect()
 
 
 def check_channel(name: str, channel: int | None, channels: int) -> None:

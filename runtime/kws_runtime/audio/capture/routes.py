@@ -1,4 +1,4 @@
-"""Tells which ALSA devices are only a way to PulseAudio, by reading ALSA's configuration."""
+"""Tells which ALSA devices are only a way to a sound server, by reading ALSA's configuration."""
 
 import os
 from ctypes import CDLL, byref, c_char_p, c_void_p
@@ -6,15 +6,17 @@ from typing import NamedTuple
 
 WRAPPED_AT = {"plug": b"slave.pcm", "empty": b"slave.pcm", "asym": b"capture.pcm"}
 DEEPEST = 8
+DEFAULT_SOURCE = {None, "", "-1", "@DEFAULT_SOURCE@"}
 
 
 class PulseRoute(NamedTuple):
     server: str | None
     source: str | None  # None follows the default
+    is_pipewire: bool = False
 
 
 def pulse_route(name: str) -> PulseRoute | None:
-    """Where the device `name` leads, unless it is not PulseAudio's or changes the sound on the way."""
+    """Where the device `name` leads, unless it is not a sound server's or changes the sound on the way."""
     alsa = CDLL("libasound.so.2")
     alsa.snd_config_update()
     root = c_void_p.in_dll(alsa, "snd_config")
@@ -36,11 +38,18 @@ def pulse_route(name: str) -> PulseRoute | None:
     for _ in range(DEEPEST):
         kind = text(child(node, b"type"))
         if kind == "pulse":
-            source = text(child(node, b"device")) or os.environ.get("PULSE_SOURCE") or None
-            return PulseRoute(text(child(node, b"server")), None if source == "@DEFAULT_SOURCE@" else source)
+            named = text(child(node, b"device")), os.environ.get("PULSE_SOURCE")
+            return PulseRoute(text(child(node, b"server")), _first_source(*named))
+        if kind == "pipewire" and text(child(node, b"server")) in (None, "pipewire-0"):
+            named = os.environ.get("PIPEWIRE_NODE"), text(child(node, b"capture_node")), os.environ.get("PULSE_SOURCE")
+            return PulseRoute(None, _first_source(*named), is_pipewire=True)
         if kind not in WRAPPED_AT or child(node, b"ttable"):
             break
         node = child(node, WRAPPED_AT[kind])
         if alias := text(node):
             node = defined(alias)
     return None
+
+
+def _first_source(*names: str | None) -> str | None:
+    return next((name for name in names if name not in DEFAULT_SOURCE), None)
