@@ -57,10 +57,25 @@ def test_an_mp3_of_varying_bit_rate_keeps_its_times(make):
     assert "is damaged at" in message and lateness(samples) == pytest.approx(0, abs=0.05)
 
 
-def test_a_loss_at_the_very_start_of_a_flac_is_not_a_late_start(make, read):
-    data = make("flac")
-    samples, message = read(spoilt(data, (data.index(b"\xff\xf8") + 50) / len(data)))
-    assert "is damaged at 0.00" in message and lateness(samples) == 0
+@pytest.mark.parametrize(("suffix", "marker", "offset"), [("flac", b"\xff\xf8", 50), ("webm", b"\x1f\x43\xb6\x75", 0)])
+def test_a_loss_at_the_very_start_is_not_a_late_start(suffix, marker, offset, make, read):
+    data = make(suffix)
+    samples, message = read(spoilt(data, (data.index(marker) + offset) / len(data)))
+    assert "is damaged at 0.00" in message and lateness(samples) == pytest.approx(0, abs=0.02)
+
+
+@pytest.mark.parametrize("suffix", ["flac", "ogg", "opus"])
+def test_one_wrong_byte_anywhere_moves_nothing(suffix, make):
+    for place in np.random.default_rng(0).uniform(0.12, 0.7, 6):
+        data = bytearray(make(suffix))
+        data[int(place * len(data))] ^= 0x55
+        samples, message = read_what_there_is(io.BytesIO(data))
+        assert "is damaged at" in message and len(samples) / 16000 == pytest.approx(SECONDS, abs=0.02)
+
+
+def test_an_absurd_timestamp_is_damage_and_not_days_of_silence(make, read):
+    samples, message = read(make("webm", "-i x.wav -af asetpts='PTS+gte(T,4)*400000/TB'"))
+    assert "is damaged at 4" in message and len(samples) / 16000 == pytest.approx(SECONDS, abs=0.02)
 
 
 @pytest.mark.parametrize("suffix", ["mp3", "flac", "opus", "webm"])

@@ -16,8 +16,9 @@ from kws_runtime.audio.tracks import OPTIONS, BareTrack, TimedTrack
 
 LIVE_OPTIONS = {"analyzeduration": "100000"}  # µs
 UNPARSED_OPTIONS = {"fflags": "noparse+nofillin"}  # AAC's parser hides the bytes that were skipped
+EBML, SEGMENT, CLUSTER = b"\x1a\x45\xdf\xa3", b"\x18\x53\x80\x67", b"\x1f\x43\xb6\x75"
 CHUNKED = ("aiff", "caf", "w64", "wav")
-HEAD_BYTES, CAF_HEAD_BYTES, PADDING_BYTES, LARGEST_TAG_BYTES = 64, 1 << 13, 2048, 1 << 24
+HEAD_BYTES, LONG_HEAD_BYTES, PADDING_BYTES, LARGEST_TAG_BYTES = 64, 1 << 13, 2048, 1 << 24
 # The start of another file, or of a fragment of this one.
 MORE_AUDIO = re.compile(
     rb"FORM....AIF|caff\0\x01|riff\.\x91|RIFF....WAVE|\0\0\0.ftyp|moof\0\0\0\x10mfhd|NIST_1A|wvpk.....\x04"
@@ -28,20 +29,16 @@ MORE_AUDIO = re.compile(
 
 def decode_container(source: Source, on_damage: Callable[[], object]) -> Iterator[Block]:
     """The default audio track. Calls `on_damage` where audio was lost, and raises EOFError after a cut."""
-    tag = min(id3_bytes(source.peek(HEAD_BYTES)), LARGEST_TAG_BYTES)
-    head = source.peek(tag + (CAF_HEAD_BYTES if source.peek(4) == b"caff" else HEAD_BYTES))[tag:]
-    first_frame = _after_flac_metadata(source, tag) if head.startswith(b"fLaC") else b""
+    first, start = source.peek(HEAD_BYTES), _end_of_headers(source)
+    head = source.peek(start + (LONG_HEAD_BYTES if first.startswith(b"caff") else HEAD_BYTES))[start:]
     file = OggPages(source) if head.startswith(CAPTURE) else source.rewound() or Stream(source)
     options = OPTIONS | (LIVE_OPTIONS if source.is_live else {})
-    options |= UNPARSED_OPTIONS if head.startswith(AAC_SYNCS) else {}
+    options |= UNPARSED_OPTIONS if head.startswith(AAC_SYNCS) and start == id3_bytes(first) else {}
     try:
         readable = source.interruptible(file.read) if isinstance(file, OggPages | Stream) else file
         with av.open(readable, "r", container_options=options) as container:
-            track: BareTrack | TimedTrack
-            if container.format.name in ("aac", "mp3"):
-                track = BareTrack(container, file, on_damage, tag, head)
-            else:
-                track = TimedTrack(container, file, on_damage, first_frame)
+            kind = BareTrack if container.format.name in ("aac", "mp3") else TimedTrack
+            track = kind(container, file, on_damage, start, head)
             yield from track.blocks()
             source.raise_if_interrupted()
             if isinstance(file, OggPages):
@@ -52,7 +49,8 @@ def decode_container(source: Source, on_damage: Callable[[], object]) -> Iterato
                 leftover, size = _leftover(file, track.end_byte)
                 if MORE_AUDIO.search(leftover) or (track.format in CHUNKED and not _is_metadata(leftover)):
                     raise DamageError
-                is_cut = track.is_short() or size < _declared_bytes(head)
+                is_unread = not track.seconds and size > start + LONG_HEAD_BYTES
+                is_cut = is_unread or track.is_short() or size < _declared_bytes(head)
     except av.FFmpegError as error:
         source.raise_if_interrupted()
         raise (EOFError if isinstance(error, EOFError) else DamageError) from None
@@ -60,14 +58,28 @@ def decode_container(source: Source, on_damage: Callable[[], object]) -> Iterato
         raise EOFError
 
 
-def _after_flac_metadata(source: Source, start: int) -> bytes:
-    """The header of the first frame, which FFmpeg passes over in silence if it is damaged."""
-    end = start + 4
-    while end < LARGEST_TAG_BYTES and len(header := source.peek(end + 4)[end:]) == 4 and any(header):
-        end += 4 + int.from_bytes(header[1:])
-        if header[0] & 0x80:  # the last block
-            return source.peek(end + 6)[end:]
-    return b""
+def _end_of_headers(source: Source) -> int:
+    """Where the audio of MP3, AAC, FLAC or Matroska is due, else 0. FFmpeg passes over damage there in silence."""
+    end = id3_bytes(source.peek(HEAD_BYTES))
+    signature = source.peek(min(end, LARGEST_TAG_BYTES) + 4)[end:]
+    if signature == b"fLaC":
+        end, is_last = end + 4, False
+        while not is_last and end < LARGEST_TAG_BYTES and any(block := source.peek(end + 4)[end:]):
+            end, is_last = end + 4 + int.from_bytes(block[1:]), block[0] >= 0x80
+    elif signature == EBML:
+        while end < LARGEST_TAG_BYTES and (size := _ebml_step(source.peek(end + 12)[end:])):
+            end += size
+    return end if end < LARGEST_TAG_BYTES else 0
+
+
+def _ebml_step(element: bytes) -> int:
+    """From one of Matroska's headers to the next, or 0 at the first cluster or at anything that is no header."""
+    name = 1 if element.startswith((b"\xec", b"\xbf")) else 4  # padding and checksums have short names
+    if len(element) < 12 or element.startswith(CLUSTER) or (name == 4 and element[0] >> 4 != 1) or not element[name]:
+        return 0
+    width = 9 - element[name].bit_length()
+    size = int.from_bytes(element[name : name + width]) & (1 << 7 * width) - 1
+    return name + width + (0 if element.startswith(SEGMENT) else size)
 
 
 def _leftover(file: Any, position: int) -> tuple[bytes, int]:

@@ -18,11 +18,13 @@ OPTIONS = {
     "format_whitelist": "aac,aiff,amr,asf,au,caf,flac,matroska,mov,mp3,nistsphere,ogg,w64,wav,wv",
     "protocol_whitelist": "none",
 }
+FLAC_SYNCS = (b"\xff\xf8", b"\xff\xf9")
 GAPLESS = ("asf", "flac", "wv")  # formats in which a gap is always a loss
 
 SLACK_SECONDS = 0.2  # encoders pad, so a declared length is never exact
 JITTER_SECONDS, EXACT_SECONDS = 0.1, 0.005  # by which timestamps may run ahead, without and with a loss
 LONGEST_GAP_SECONDS = 3600  # where no length is declared; beyond it a timestamp is taken to be damaged
+MOST_SILENT_SECONDS = 12 * 3600  # in all the gaps together, since a declared length may be damaged too
 FRAMING_BYTES = 64  # between Matroska's packets, at most
 LARGEST_FRAME_BYTES = 2048  # of MP3
 PADDING_FRAMES = 3  # that an MP3's tag counts and a player trims, at most
@@ -31,9 +33,12 @@ MOST_FAILED_READS = 10_000
 
 
 class Track:
-    """`container` was opened on `file`, and `on_damage` is called just before the silence that stands for a loss."""
+    """`container` was opened on `file`, and `on_damage` is called just before the silence that stands for a loss.
 
-    def __init__(self, container: Any, file: Any, on_damage: Callable[[], object]) -> None:
+    `start` is the byte at which the file's headers end, or 0 if that is unknown, and `head` is what lies there.
+    """
+
+    def __init__(self, container: Any, file: Any, on_damage: Callable[[], object], start: int) -> None:
         default = av.stream.Disposition.default
         stream = max(container.streams.audio, key=lambda stream: bool(stream.disposition & default), default=None)
         if stream is None or stream.codec_context is None:
@@ -42,9 +47,9 @@ class Track:
         if stream.codec_context.name in ("flac", "wavpack"):
             stream.codec_context.options = {"err_detect": "crccheck+explode"}
         self.format = container.format.name.partition(",")[0]
-        self.end_byte = 0  # of the furthest packet
+        self.end_byte = start  # of the furthest packet
         self._container, self._stream, self._file, self._on_damage = container, stream, file, on_damage
-        self._seconds = 0.0  # given so far
+        self.seconds = self._silent_seconds = 0.0  # given so far
         self._others_end = 0.0  # the last timestamp of the other tracks
 
     def _packets(self) -> Iterator[tuple[Any, list[av.AudioFrame] | None, int]]:
@@ -84,7 +89,8 @@ class Track:
         check_format(rate, like.shape[1])
         count = round(seconds * rate)
         second = np.full((min(rate, count), like.shape[1]), 128 * (like.dtype == np.uint8), like.dtype)
-        self._seconds += count / rate
+        self.seconds += count / rate
+        self._silent_seconds += count / rate
         for start in range(0, count, rate):
             yield rate, second[: count - start]
 
@@ -92,48 +98,52 @@ class Track:
 class TimedTrack(Track):
     """Its packets have timestamps."""
 
-    def __init__(self, container: Any, file: Any, on_damage: Callable[[], object], head: bytes) -> None:
-        """The first packet should start with `head`."""
-        super().__init__(container, file, on_damage)
-        self._head = head
+    def __init__(self, container: Any, file: Any, on_damage: Callable[[], object], start: int, head: bytes) -> None:
+        super().__init__(container, file, on_damage, start)
         self._declared = self._declared_end()
         self._origin = (container.start_time or 0) / av.time_base  # the timestamp that a player shows as 0
+        if self.format == "flac" and not (head.startswith(FLAC_SYNCS) and any(head[4:5])):
+            self._origin = 0.0  # only a copy of part of a file starts at a later frame
 
     def blocks(self) -> Iterator[Block]:
-        tolerance = EXACT_SECONDS if self.format == "flac" else JITTER_SECONDS
+        is_flac = self.format == "flac"
+        tolerance = EXACT_SECONDS if is_flac else JITTER_SECONDS
         has_failed = has_skipped = False
-        for packet, frames, skipped in self._packets():
-            has_skipped |= skipped > FRAMING_BYTES or not (self._seconds or bytes(packet).startswith(self._head))
+        for _, frames, skipped in self._packets():
+            has_skipped |= skipped > FRAMING_BYTES and self.format == "matroska"
             if frames is None:
                 has_failed = True
                 self._on_damage()
-            if not self._seconds and (has_failed or has_skipped or self._has_lost_pages()) and self.format != "mov":
+            if not self.seconds and (has_failed or has_skipped or self._has_lost_pages()) and self.format != "mov":
                 self._origin = 0.0  # it seems to start late because its start is lost
+            # Around damage, FLAC's parser makes one packet of several frames, with the time of the last.
+            is_merged = is_flac and len(frames or ()) > 1
             for frame in frames or ():
                 rate, samples = frame.sample_rate, _array(frame)
-                if (time := frame.time) is not None:
-                    gap = time - self._origin - self._seconds
+                if (time := frame.time) is not None and not is_merged:
+                    gap = time - self._origin - self.seconds
                     if gap > (EXACT_SECONDS if has_failed else tolerance):
                         is_absurd = time > self._declared + 1 if self._declared else gap > LONGEST_GAP_SECONDS
+                        is_absurd |= self._silent_seconds + gap > MOST_SILENT_SECONDS
                         if is_absurd or self._is_loss(has_skipped):
                             self._on_damage()
                         yield from self._silence(0 if is_absurd else gap, rate, samples)
-                    elif gap < -SLACK_SECONDS and self._seconds:  # a file that was joined on starts its clock again
+                    elif gap < -SLACK_SECONDS and self.seconds:  # a file that was joined on starts its clock again
                         self._origin += gap
                     has_failed = has_skipped = False
-                self._seconds += len(samples) / rate
+                self.seconds += len(samples) / rate
                 yield rate, samples
 
     def is_short(self) -> bool:
         """Whether it ended before the length in its header."""
-        end = self._seconds + max(0, self._origin)
+        end = self.seconds + max(0, self._origin)
         if self.format in ("asf", "matroska") and self._others_end:
             end = max(end, self._others_end) + 1  # the length is the longest track's, whose last frame may be held
         return end + SLACK_SECONDS < self._declared
 
     def _is_loss(self, has_skipped: bool) -> bool:
         """Whether a gap is audio that the file once held, and not a time when nothing was recorded."""
-        return self.format in GAPLESS or (self.format == "matroska" and has_skipped) or self._has_lost_pages()
+        return self.format in GAPLESS or has_skipped or self._has_lost_pages()
 
     def _has_lost_pages(self) -> bool:
         return isinstance(self._file, OggPages) and self._file.has_lost_pages
@@ -157,9 +167,7 @@ class BareTrack(Track):
     """MP3 or AAC frames with no timestamps, so that the length of a loss must be judged from its bytes."""
 
     def __init__(self, container: Any, file: Any, on_damage: Callable[[], object], start: int, head: bytes) -> None:
-        """`head` is what lies at `start`."""
-        super().__init__(container, file, on_damage)
-        self.end_byte = max(1, start)
+        super().__init__(container, file, on_damage, max(1, start))
         self._frame_seconds = self._stream.codec_context.frame_size / (
             self._stream.codec_context.sample_rate or math.inf
         )
@@ -187,14 +195,14 @@ class BareTrack(Track):
                     lost, is_padding = 0, True
                 else:
                     good_bytes, good_seconds = good_bytes + packet.size, good_seconds + len(samples) / rate
-                self._seconds += len(samples) / rate
+                self.seconds += len(samples) / rate
                 yield rate, samples
         if not is_padding:
             self._on_damage()
 
     def is_short(self) -> bool:
         """Whether it ended before the length in its encoder's tag."""
-        return self._seconds + PADDING_FRAMES * self._frame_seconds + SLACK_SECONDS < self._declared
+        return self.seconds + PADDING_FRAMES * self._frame_seconds + SLACK_SECONDS < self._declared
 
     def _lost_bytes(self, packet: Any, frames: list[av.AudioFrame] | None) -> int:
         """What lies between frames arrives at the front of the next one."""
