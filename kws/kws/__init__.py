@@ -8,8 +8,8 @@ from kws_runtime.errors import AudioError, KeywordError, KwsError, MicrophoneErr
 if TYPE_CHECKING:
     from kws.listening.listener import Listener, listen
     from kws_runtime.audio.files import read_audio
+    from kws_runtime.detection import Detection
     from kws_runtime.detector import Detector
-    from kws_runtime.trigger import Detection
 
 __all__ = [
     "AudioError",
@@ -26,7 +26,7 @@ __all__ = [
 
 # Imported on first use, so that `kws --help` does not wait for numpy and onnxruntime.
 _HOME = {
-    "Detection": "kws_runtime.trigger",
+    "Detection": "kws_runtime.detection",
     "Detector": "kws_runtime.detector",
     "Listener": "kws.listening.listener",
     "listen": "kws.listening.listener",

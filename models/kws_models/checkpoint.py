@@ -1,4 +1,4 @@
-"""Checkpoints: a network's shape and weights, and in a run's own, what it needs to resume. They hold no code."""
+"""Checkpoints: a network's dimensions and weights, and in a run's own, what it needs to resume. They hold no code."""
 
 import io
 from dataclasses import asdict
@@ -11,9 +11,9 @@ from kws_models.nn.config import ModelConfig
 from kws_models.nn.network import Network
 from kws_runtime.errors import ModelError
 from kws_runtime.files import read_bytes, replacing
+from kws_runtime.legacy.checkpoints import upgrade_checkpoint
 
-FORMAT_VERSION = 1
-UNSTATED_SHAPE = {"frame_ms": 120}  # what a file that does not give these was made with
+FORMAT_VERSION = 2
 CHECKPOINTS = Path(__file__).with_name("checkpoints")
 
 
@@ -21,7 +21,7 @@ def save_checkpoint(path: Path, network: Network, dtype: torch.dtype = torch.flo
     weights = {name: value.to("cpu", dtype) for name, value in network.state_dict().items()}
     with replacing(path) as scratch:
         torch.save(
-            {"format_version": FORMAT_VERSION, "shape": asdict(network.shape), "weights": weights, **extra}, scratch
+            {"format_version": FORMAT_VERSION, "config": asdict(network.config), "weights": weights, **extra}, scratch
         )
 
 
@@ -37,7 +37,8 @@ def read_checkpoint(name: str | Path) -> tuple[Network, dict[str, Any]]:
     try:
         contents = torch.load(stored, "cpu", weights_only=True)
         if contents["format_version"] <= FORMAT_VERSION:
-            network = Network(ModelConfig(**UNSTATED_SHAPE | contents["shape"]))
+            contents = upgrade_checkpoint(contents) if contents["format_version"] == 1 else contents
+            network = Network(ModelConfig(**contents["config"]))
             network.load_state_dict(contents["weights"])
             return network.eval(), contents
     except Exception:  # a damaged archive raises almost anything

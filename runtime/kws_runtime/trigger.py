@@ -1,68 +1,76 @@
-"""From scores to events: one an utterance, for the keyword that fits best."""
+"""From scores to events: one an utterance, for the keyword that fits best. The C and web exports have the same rule."""
 
 from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
 
-# A peak fires once nothing has beaten it for this long, which lets "lights off" overtake "lights on".
-PATIENCE_SECONDS = 0.12
-# A longer frame fires at once, unless the score is under this and the next frame could bring a better keyword.
-SURE_SCORE = 0.8
-# After an event its keyword rests, and so for a moment do the others, which heard the same words.
-REST_SECONDS = 1.0
-OTHERS_REST_SECONDS = 0.36
+from kws_runtime.detection import Detection
+from kws_runtime.keywords.rivals import PATIENCE, Rivalry
+from kws_runtime.steps import STEP_SECONDS
+
+END_LAG = 2  # steps from a phrase's end to its best score
+OVERLAP = 3  # a phrase that starts more steps than this before another's end is the same utterance
+USUAL_AGE = 25  # steps from a phrase's start to its crossing, where only scores were kept
 
 
-class Detection(NamedTuple):
-    keyword: str
-    time: float  # seconds of audio since the start or the last reset, at the moment of firing
-    score: float  # the highest until then
+class _Candidate(NamedTuple):
+    """In steps since the stream began."""
+
+    keyword: int
+    score: float
+    start: int
+    end: int
+    due: int
 
 
 class Trigger:
-    """`update` needs to see only the frames with a score above its threshold, and all while `waiting`."""
+    """`update` needs to see only the steps with a score above its threshold, and the one that is `due`."""
 
-    def __init__(self, keywords: Sequence[str], thresholds: np.ndarray, frame_seconds: float) -> None:
-        self._keywords, self._thresholds, self._frame_seconds = keywords, thresholds, frame_seconds
-        self._patience, self._rest, self._others_rest = (
-            int(seconds / frame_seconds + 1e-6) for seconds in (PATIENCE_SECONDS, REST_SECONDS, OTHERS_REST_SECONDS)
-        )
-        self._sure_score = SURE_SCORE if np.isfinite(thresholds).sum() > 1 else 0.0
-        self._resting_until = np.zeros(len(keywords), np.int64)
-        self._best_keyword, self._best_score, self._due = 0, 0.0, 0
-        self.waiting = False
+    def __init__(self, names: Sequence[str], thresholds: np.ndarray, rivalry: Rivalry) -> None:
+        self._names, self._thresholds, (self._patience, self._ranks) = names, thresholds, rivalry
+        self._best: _Candidate | None = None
+        self.last_end = -(1 << 30)
+        self.due = 0  # the step at which an event is to come, if any is
 
-    def update(self, frame: int, scores: np.ndarray) -> Detection | None:
-        """Take the scores of frame number `frame`, counted from 1."""
-        was_waiting = self.waiting
+    def update(self, step: int, scores: np.ndarray, ages: np.ndarray) -> list[Detection]:
+        """Take step number `step`, counted from 1. `ages` are the steps since each keyword's phrase began."""
+        found = []
         for keyword in np.flatnonzero(scores > self._thresholds).tolist():
-            if frame <= self._resting_until[keyword]:
-                # A score has to fall before it can fire again.
-                self._resting_until[keyword] = max(self._resting_until[keyword], frame + 1)
-            elif not self.waiting or scores[keyword] > self._best_score:
-                self._best_keyword, self._best_score = keyword, float(scores[keyword])
-                is_in_doubt = not was_waiting and self._best_score < self._sure_score
-                self.waiting, self._due = True, frame + max(self._patience, is_in_doubt)
-        if not self.waiting or frame < self._due:
-            return None
-        self.waiting = False
-        np.maximum(self._resting_until, frame + self._others_rest, out=self._resting_until)
-        self._resting_until[self._best_keyword] = frame + self._rest - self._patience
-        return Detection(self._keywords[self._best_keyword], round(frame * self._frame_seconds, 6), self._best_score)
+            start, best = step - int(ages[keyword]), self._best
+            if start < self.last_end - OVERLAP:
+                continue
+            if best and start >= best.end - OVERLAP and start > best.start + OVERLAP:
+                found, best = found + self.fire(step), None
+            new = _Candidate(keyword, float(scores[keyword]), start, step - END_LAG, step + self._patience[keyword])
+            if not best or (self._ranks[keyword], new.score) > (self._ranks[best.keyword], best.score):
+                self._best = new._replace(due=best.due) if best and best.keyword == keyword else new
+                self.due = self._best.due
+        return found + self.fire(step) if self._best and step >= self.due else found
+
+    def fire(self, step: int) -> list[Detection]:
+        """The event that is waiting, if there is one."""
+        best, self._best, self.due = self._best, None, 0
+        if not best:
+            return []
+        self.last_end = best.end
+        time, start, end = (round(max(each, 0) * STEP_SECONDS, 6) for each in (step, best.start, best.end))
+        return [Detection(self._names[best.keyword], time, best.score, start, end)]
+
+    def run(self, before: int, scores: np.ndarray, ages: np.ndarray) -> list[Detection]:
+        """Take the (steps, keywords) that follow step number `before`."""
+        found = []
+        for row in [*np.flatnonzero((scores > self._thresholds).any(1)).tolist(), len(scores)]:
+            if 0 < self.due <= before + row:
+                found += self.fire(self.due)
+            if row < len(scores):
+                found += self.update(before + row + 1, scores[row], ages[row])
+        return found
 
 
-def events(
-    scores: np.ndarray, keywords: Sequence[str], thresholds: np.ndarray, frame_seconds: float
-) -> list[Detection]:
-    """What a detector with these thresholds would have fired on recorded (frames, keywords) scores."""
-    trigger, found, frame = Trigger(keywords, thresholds, frame_seconds), [], 0
-    silence = np.zeros(len(keywords), np.float32)
-    for start in np.flatnonzero((scores > thresholds).any(1)).tolist():
-        if start >= frame:
-            frame = start
-            while frame == start or trigger.waiting:
-                frame += 1
-                if event := trigger.update(frame, scores[frame - 1] if frame <= len(scores) else silence):
-                    found.append(event)
-    return found
+def events(scores: np.ndarray, names: Sequence[str], thresholds: np.ndarray) -> list[Detection]:
+    """What unrelated keywords with these thresholds would fire on recorded (steps, keywords) scores."""
+    steps = np.arange(len(scores), dtype=np.int32)[:, None]
+    ages = USUAL_AGE + steps - np.maximum.accumulate(np.where(scores > thresholds, 0, steps + 1), 0)
+    trigger = Trigger(names, thresholds, Rivalry([PATIENCE] * len(names), [0] * len(names)))
+    return trigger.run(0, scores, ages) + trigger.fire(trigger.due)

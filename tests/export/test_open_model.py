@@ -2,13 +2,13 @@ import numpy as np
 import onnx
 import pytest
 import torch
+from kws_export.passes.tuning import tune, untune
 
 import kws
 from kws_export.from_torch.open_model import open_model, save_model
 from kws_export.from_torch.parity import FLOAT, INT8, check_parity
 from kws_export.from_torch.tracing import trace
 from kws_export.passes.merging import closed_graph
-from kws_export.passes.tuning import tune, untune
 from kws_export.passes.unrolling import unroll
 from kws_export.verify.probe import probe_frames
 from kws_export.verify.running import run

@@ -16,7 +16,7 @@ from kws_models.corpus.store import PHONE, STARTS, UNUSABLE, WORD_START, Corpus
 from kws_models.corpus.viterbi import force_align
 from kws_models.nn.units import UNITS, half_units
 from kws_runtime.errors import KwsError
-from kws_runtime.phones import ENGLISH_PHONES as PHONES
+from kws_runtime.phones import PHONES
 from support.speech import clip_path
 
 

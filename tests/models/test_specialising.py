@@ -25,7 +25,7 @@ from kws_runtime.g2p import pronounce
 from kws_runtime.keywords.tables import START, make_tables
 from kws_runtime.keywords.tokens import spell
 from kws_runtime.model.file import load_model
-from kws_runtime.phones import ENGLISH_PHONES as PHONES
+from kws_runtime.phones import PHONES
 from support.speech import clip_path, write_wav
 
 DELAY = 12

@@ -21,7 +21,7 @@ from kws_runtime.keywords.enrolment import Enrolment, is_name
 from kws_runtime.keywords.tokens import spell
 from kws_runtime.model import file as model_file
 from kws_runtime.model.file import load_model
-from kws_runtime.phones import ENGLISH_PHONES as PHONES
+from kws_runtime.phones import PHONES
 from support.speech import SAMPLE_RATE, say, write_wav
 
 quick = settings(derandomize=True, max_examples=25, deadline=None)

@@ -2,25 +2,16 @@
 
 from pathlib import Path
 
-import onnx
-
-from kws_export.from_torch.parity import FLOAT, FRAMES, INT8, check_parity
+from kws_export.from_torch.parity import STEPS, check_parity
 from kws_export.from_torch.tracing import trace
-from kws_export.passes.tuning import tune
+from kws_export.passes.metadata import serialised
 from kws_models.nn.network import Network
-from kws_runtime.files import replacing
+from kws_runtime.model.file import Model, parse_model
 
 
-def open_model(network: Network, int8: bool = True, frames: int = FRAMES) -> onnx.ModelProto:
-    """The graph of `network`, once `frames` steps of it have matched PyTorch."""
-    plain = trace(network)
-    graphs = {"float": (plain, FLOAT)}
-    if int8:
-        graphs["int8"] = (tune(plain), INT8)
-    check_parity(network, graphs, frames)
-    return graphs["int8" if int8 else "float"][0]
-
-
-def save_model(model: onnx.ModelProto, path: Path) -> None:
-    with replacing(path) as scratch:
-        scratch.write_bytes(model.SerializeToString())
+def open_model(network: Network, steps: int = STEPS) -> Model:
+    """The model of `network`, once this many steps of it have matched PyTorch. Its `graph` is the file's bytes."""
+    model = parse_model(Path("model.onnx"), serialised(trace(network)))
+    if steps:
+        check_parity(network, model, steps)
+    return model

@@ -1,115 +1,116 @@
-"""From a PyTorch network to an open model's float graph, with the side graphs and metadata that describe it."""
+"""From a PyTorch network to an open model: its stages in one graph, and the metadata that describes it."""
 
 import base64
-import logging
-import warnings
-from collections.abc import Callable, Sequence
+from hashlib import sha256
 
 import onnx
 import torch
-from torch import Tensor, nn
+from onnx import compose, helper
+from torch import Tensor
 
-from kws_export.from_torch.native_gru import with_native_grus
+from kws_export.from_torch.graph_of import Tracer
+from kws_export.from_torch.operators import with_operators
+from kws_export.passes.arithmetic import with_arithmetic
 from kws_export.passes.metadata import describe
-from kws_models.nn.frontend import SAMPLE_RATE
+from kws_export.verify.probe import probe_signal
+from kws_models.nn.acoustic import States
+from kws_models.nn.frontend import MELS, LogMel, front_end_parameters
 from kws_models.nn.network import Network
-from kws_models.nn.step import Stream
-from kws_models.nn.units import PHONE_HEADS
+from kws_models.nn.stream import Stream
 from kws_runtime.errors import ModelError
 from kws_runtime.keywords.tables import TABLES
-from kws_runtime.model.file import ENROLLING_OUTPUTS, OPEN_FORMAT_VERSION
+from kws_runtime.model.file import FORMAT_VERSION
+from kws_runtime.steps import SAMPLE_RATE, STEP_LENGTH
 
-OPSET = 18
-OUTPUTS = ("scores", *ENROLLING_OUTPUTS)
-# The dimensions that depend on the keywords, as `kws_runtime.keywords.tables` names them. None is one that does not.
-DIMENSIONS: dict[str, tuple[str | None, ...]] = {
-    "weights": (None, "columns"),
-    "sources": ("states",),
-    "ends": ("keywords", "variants"),
-    "cutoffs": ("keywords", "variants"),
-    "paths": ("states",),
-    "next_paths": ("states",),
-    "peaks": ("states",),
-    "scores": ("keywords",),
+IR_VERSION = 10
+RANGING_STEPS = 2000
+# What each stage reads and makes, beside its state.
+STAGES = {
+    "front_end": (["samples"], ["features"]),
+    "acoustic_model": (["features"], ["encoding", "embedding"]),
+    "scorer": (["embedding", *TABLES], ["margins", "scores", "ages"]),
+}
+# The dimensions that depend on the call or on the keywords.
+FREE: dict[str, tuple[str | None, ...]] = {
+    **{"samples": ("length",), "features": ("windows",), "embedding": ("steps",), "weights": (None, "columns")},
+    **dict.fromkeys(("sources", "credits", "ceilings", "debt_rates"), ("states",)),
+    **dict.fromkeys(("ends", "cutoffs"), ("keywords", "variants")),
+    **dict.fromkeys(("paths", "next_paths", "path_ages", "next_path_ages"), (None, "states")),
+    **dict.fromkeys(("scores", "ages"), ("results",)),
 }
 
 
 def trace(network: Network) -> onnx.ModelProto:
-    shape = network.shape
-    if shape.bidirectional:
+    config = network.config
+    if config.bidirectional:
         raise ModelError(
             "A bidirectional model cannot stream: its backward half starts from the end of the audio, which a "
             "microphone has not heard yet. Use it as an aligner or a teacher, or set bidirectional = false."
         )
-    stream, states = Stream(with_native_grus(network)).eval(), 11
+    tracer, log_mel, steps, states = Tracer(), LogMel(), 5, 11
+    features, _ = log_mel(torch.from_numpy(probe_signal(RANGING_STEPS * STEP_LENGTH)), log_mel.initial_state())
+    stream = Stream(with_operators(network, features.view(20, -1, MELS), tracer.scan), tracer.scan).eval()
+    examples = {
+        "samples": torch.zeros(steps * STEP_LENGTH),
+        "features": torch.zeros(2 * steps, MELS),
+        "embedding": torch.zeros(steps, config.embedding),
+        "weights": torch.zeros(config.embedding, 2 * states),
+        "sources": torch.arange(states),
+        **{name: torch.zeros(states) for name in ("credits", "ceilings", "debt_rates")},
+        "ends": torch.ones(3, 4).long(),
+        "cutoffs": torch.ones(3, 4),
+    }
     state = stream.initial_state(states)
-    ends = torch.ones(3, 2).long()
-    tables = (torch.zeros(shape.embedding, 2 * states), torch.arange(states), ends, ends.float())
-
-    def step(samples: Tensor, *rest: Tensor) -> tuple[Tensor, ...]:
-        given = dict(zip([*TABLES, *state], rest, strict=True))
-        outputs, following = stream(samples, given, {name: given[name] for name in state})
-        return *(outputs[name] for name in OUTPUTS), *following.values()
-
-    inputs = dict(zip(["samples", *TABLES], [torch.zeros(shape.frame_length), *tables], strict=True)) | state
-    model = _export(stream, step, inputs, [*OUTPUTS, *(f"next_{name}" for name in state)])
-    # No operator depends on the tables' sizes, so naming them is all that it takes to free them.
-    for value in (*model.graph.input, *model.graph.output):
-        for dimension, name in zip(value.type.tensor_type.shape.dim, DIMENSIONS.get(value.name, ()), strict=False):
-            if name:
-                dimension.dim_param = name
+    graphs = [_stage(tracer, stream, name, examples, state[name]) for name in STAGES]
+    made = {name for _, outputs in STAGES.values() for name in outputs}
+    graph = helper.make_graph(
+        [node for each in graphs for node in each.node],
+        "kws",
+        [value for each in graphs for value in each.input if value.name not in made],
+        [value for each in graphs for value in each.output if value.name not in made - {"scores", "ages"}],
+        [tensor for each in graphs for tensor in each.initializer],
+    )
+    tracer.give_bodies(stream, graph)
 
     def recognise(encoding: Tensor) -> Tensor:
-        return network.phone_head(encoding)[:, -PHONE_HEADS[-1] :].log_softmax(1)
+        return network.phone_head(encoding)[:, -config.phone_heads[-1] :].log_softmax(1)
 
-    spelling, encoding = torch.zeros(states, 3).long(), torch.zeros(states, shape.hidden)
+    encoder, rows = network.keyword_encoder, dict.fromkeys(("tokens", "encoding"), ("rows",))
+    tokens, encoding = {"tokens": torch.zeros(states, 3).long()}, {"encoding": torch.zeros(states, config.hidden)}
     side_graphs = {
-        "speller": _export(network.speller, network.speller, {"spelling": spelling}, ["weights", "allowances"], True),
-        "recogniser": _export(network.phone_head, recognise, {"encoding": encoding}, ["phones"], True),
+        "keyword_encoder": tracer.graph_of(encoder, encoder, tokens, ["weights", "shares"], rows),
+        "recogniser": tracer.graph_of(network.phone_head, recognise, encoding, ["phones"], rows),
     }
+    model = with_arithmetic(helper.make_model(graph, ir_version=IR_VERSION), "int8")
     describe(
         model,
-        format_version=OPEN_FORMAT_VERSION,
-        keywords=[],
-        thresholds=[],
+        format_version=FORMAT_VERSION,
+        encoder=sha256(graph.SerializeToString()).hexdigest(),
+        stages={name: {"inputs": i, "outputs": o, "state": list(state[name])} for name, (i, o) in STAGES.items()},
+        front_end=front_end_parameters(),
+        phones=config.phones,
         sample_rate=SAMPLE_RATE,
-        frame_length=shape.frame_length,
-        cell=shape.cell,
+        step_length=STEP_LENGTH,
+        cell=config.cell,
         parameters=network.stepped_parameters(),
-        **{name: base64.b64encode(graph.SerializeToString()).decode() for name, graph in side_graphs.items()},
+        slope=float(network.slope),
+        word_slack=config.word_slack,
+        allowance_offsets=encoder.offsets.tolist(),
+        keywords=[],
+        **{name: base64.b64encode(side.SerializeToString()).decode() for name, side in side_graphs.items()},
     )
     return model
 
 
-class _Traced(nn.Module):
-    def __init__(self, owner: nn.Module, function: Callable) -> None:
-        super().__init__()
-        self.owner, self._function = owner, [function]  # in a list, so that a module is not registered twice
+def _stage(tracer: Tracer, stream: Stream, name: str, examples: dict[str, Tensor], state: States) -> onnx.GraphProto:
+    """Its nodes, and the tensors that only it knows, have names that begin with its own."""
+    inputs, outputs = STAGES[name]
 
-    def forward(self, *inputs: Tensor) -> object:
-        return self._function[0](*inputs)
+    def run(*tensors: Tensor) -> tuple[Tensor, ...]:
+        given = dict(zip([*inputs, *state], tensors, strict=True))
+        results, following = getattr(stream, name)(given, {part: given[part] for part in state})
+        return *(results[each] for each in outputs), *following.values()
 
-
-def _export(
-    owner: nn.Module, function: Callable, inputs: dict[str, Tensor], outputs: Sequence[str], any_rows: bool = False
-) -> onnx.ModelProto:
-    """`function`, which uses `owner`'s weights, as a graph."""
-    logging.getLogger("torch.onnx").setLevel(logging.ERROR)
-    with warnings.catch_warnings(action="ignore"):
-        program = torch.onnx.export(
-            _Traced(owner, function).eval(),
-            tuple(inputs.values()),
-            input_names=list(inputs),
-            output_names=outputs,
-            opset_version=OPSET,
-            dynamic_shapes=(({0: "rows"},),) if any_rows else None,
-            verbose=False,
-        )
-    assert program
-    model = program.model_proto
-    # The exporter's notes hold stack traces, and with them the paths of whoever exported.
-    graph = model.graph
-    for part in (graph, *graph.node, *graph.input, *graph.output, *graph.initializer):
-        del part.metadata_props[:]
-    del graph.value_info[:]
-    return model
+    given = {each: examples[each] for each in inputs} | state
+    graph = tracer.graph_of(stream, run, given, [*outputs, *(f"next_{part}" for part in state)], FREE).graph
+    return compose.add_prefix_graph(graph, f"{name}/", rename_inputs=False, rename_outputs=False)

@@ -1,25 +1,25 @@
-"""Freezing keyword tables into an open model, which leaves only samples and state as its inputs."""
-
-from collections.abc import Sequence
+"""Closing a model over a keyword set, which leaves only samples and state as its inputs."""
 
 import onnx
 
-from kws_export.passes.metadata import SIDE_GRAPHS, describe
-from kws_runtime.keywords.tables import Tables
-from kws_runtime.model.file import ENROLLING_OUTPUTS, FORMAT_VERSION
-from kws_runtime.model.protobuf import with_constants
+from kws_export.passes.metadata import describe
+from kws_runtime.keywords.set import KeywordSet
+from kws_runtime.model.file import SIDE_GRAPHS
+from kws_runtime.model.protobuf import edited
+from kws_runtime.steps import STEP_LENGTH
 
 
-def freeze(
-    model: onnx.ModelProto, tables: Tables, keywords: Sequence[str], thresholds: Sequence[float]
-) -> onnx.ModelProto:
-    """A closed copy of `model`, with static shapes."""
-    closed = onnx.load_from_string(with_constants(model.SerializeToString(), tables.inputs(), ENROLLING_OUTPUTS))
-    graph, sizes = closed.graph, tables.sizes()
-    for value in (*graph.input, *graph.output):
-        for dimension in value.type.tensor_type.shape.dim:
-            if dimension.dim_param:
-                dimension.dim_value = sizes[dimension.dim_param]
-    describe(closed, format_version=FORMAT_VERSION, **dict.fromkeys(SIDE_GRAPHS))
-    describe(closed, keywords=list(keywords), thresholds=list(map(float, thresholds)))
+def freeze(keyword_set: KeywordSet, steps: int = 1) -> onnx.ModelProto:
+    """With static shapes, for this many steps a call. It keeps its stages, so it can be read back as the same set."""
+    tables = keyword_set.tables
+    assert tables
+    outputs = dict.fromkeys(("scores", "ages"), (steps * len(keyword_set.keywords),))
+    graph = edited(keyword_set.model.graph, tables.inputs(), {"samples": [steps * STEP_LENGTH]}, outputs)
+    closed, states = onnx.load_from_string(graph), len(tables.sources)
+    for value in (*closed.graph.input, *closed.graph.output):
+        if value.name.removeprefix("next_") in keyword_set.model.field("stages")["scorer"]["state"]:
+            value.type.tensor_type.shape.dim[1].dim_value = states
+    closed.graph.input.sort(key=lambda value: value.name != "samples")
+    closed.graph.output.sort(key=lambda value: value.name not in outputs)
+    describe(closed, frame_length=steps * STEP_LENGTH, **keyword_set.description(), **dict.fromkeys(SIDE_GRAPHS))
     return closed

@@ -7,7 +7,7 @@ from collections.abc import Callable
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
-    from kws_runtime.trigger import Detection
+    from kws_runtime.detection import Detection
 
 MAX_RUNNING = 8
 

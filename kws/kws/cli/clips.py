@@ -13,9 +13,9 @@ import numpy as np
 
 from kws.listening.listener import Listener
 from kws_runtime.audio.channels import Samples
+from kws_runtime.detection import Detection
 from kws_runtime.errors import KwsError
 from kws_runtime.files import replacing
-from kws_runtime.trigger import Detection
 
 BEFORE_SECONDS, AFTER_SECONDS = 3.0, 1.0
 WAV_HEADER_BYTES = 44

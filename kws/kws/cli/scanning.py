@@ -14,10 +14,10 @@ from kws.cli.output.lines import format_label, printable
 from kws_runtime.audio.channels import Samples
 from kws_runtime.audio.conversion import RawFormat
 from kws_runtime.audio.files import stream_audio
+from kws_runtime.detection import Detection
 from kws_runtime.detector import Detector
 from kws_runtime.errors import AudioError, KwsError
 from kws_runtime.files import replacing
-from kws_runtime.trigger import Detection
 
 STDIN = "-"
 SECONDS_PER_WORKER = 500  # less audio is scanned in about the time that a process takes to start

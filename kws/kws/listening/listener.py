@@ -12,9 +12,9 @@ import numpy as np
 from kws.listening.history import History
 from kws_runtime.audio.channels import Samples
 from kws_runtime.audio.microphone import BACKLOG_SECONDS, Microphone
+from kws_runtime.detection import Detection
 from kws_runtime.detector import Detector
 from kws_runtime.errors import AudioError
-from kws_runtime.trigger import Detection
 
 HISTORY_SECONDS = 30.0
 
@@ -144,7 +144,7 @@ class Listener:
             self._history.append(block)
             self.latest_block, found = block, self.detector.process(block)
         for event in found:
-            self._detections.append(event._replace(time=min(start + event.time, self.time)))
+            self._detections.append(event.moved(start, latest=self.time))
 
     def _span(self, detection: Detection, before: float, after: float) -> tuple[int, int]:
         if not (0 <= before <= HISTORY_SECONDS and 0 <= after < np.inf):

@@ -4,10 +4,10 @@ from pathlib import Path
 from typing import Any
 
 import torch
+from kws_export.passes.tuning import tune
 
 from kws_export.from_torch.open_model import save_model
 from kws_export.from_torch.tracing import trace
-from kws_export.passes.tuning import tune
 from kws_models.nn.config import ModelConfig
 from kws_models.nn.network import Network
 from kws_runtime.errors import ModelError

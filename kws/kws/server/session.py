@@ -11,8 +11,8 @@ from wyoming.ping import Pong
 from kws.server.catalogue import Catalogue
 from kws.server.stream import Format, Stream
 from kws.server.wire import encode
+from kws_runtime.detection import Detection
 from kws_runtime.detector import Detector
-from kws_runtime.trigger import Detection
 
 log = logging.getLogger(__name__)
 

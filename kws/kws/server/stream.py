@@ -8,9 +8,9 @@ import numpy as np
 from kws.server.limits import ClientError
 from kws.server.wire import malformed
 from kws_runtime.audio.conversion import Converter
+from kws_runtime.detection import Detection
 from kws_runtime.detector import Detector
 from kws_runtime.errors import AudioError
-from kws_runtime.trigger import Detection
 
 SAMPLE_TYPES = {1: "u1", 2: "<i2", 4: "<i4"}
 

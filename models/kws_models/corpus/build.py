@@ -13,8 +13,10 @@ from kws_models.corpus.downloads import DOWNLOADS, download
 from kws_models.corpus.layouts import read_source
 from kws_models.corpus.split import with_both_sides
 from kws_models.corpus.store import Corpus, Recording
+from kws_models.nn.widening import with_phones
 from kws_runtime.audio.files import find_audio
 from kws_runtime.errors import KwsError
+from kws_runtime.phones import PHONES
 
 VIEWS = 4
 # PocketSphinx is slow, and a first aligner needs only a few hours.
@@ -40,7 +42,7 @@ def build_corpus(
     rooms: Sequence[Path] = (),
 ) -> Prepared:
     """Add to the corpus in `folder` whatever it lacks. A source is a folder, a manifest or a download's name."""
-    network = None if aligner_name == "sphinx" else load_network(aligner_name)
+    network = None if aligner_name == "sphinx" else with_phones(load_network(aligner_name), PHONES)
     recordings = [recording for source in sources for recording in read_source(_local(source, folder))]
     built = Prepared(Corpus.open_or_create(folder, views))
     corpus = built.corpus
@@ -49,6 +51,7 @@ def build_corpus(
     except Timeout:
         raise KwsError(f"Another `kws corpus` is writing to {folder}. Wait for it to finish.") from None
     with lock:
+        corpus.write_header()
         if transcribe:
             recordings = prepare.with_transcripts(corpus, recordings)
         spoken = [recording for recording in recordings if recording.text]

@@ -36,7 +36,7 @@ SOUNDS_BY_LANGUAGE = {
     "eu": _table("r=RR; ð=D"),
     "pt": _table("x=RH; ɹ r ɾə=DX; y ɪ=IY; ʊ=U; æ=AH; ɑ=A; eɪŋ eŋ=EN; oŋ=ON; ɐ̃ŋ=AN; ũŋ=U NG"),
     "it": _table("rr rɾ ɾr rː=RR; ɪ=IY; ʊ=U"),
-    "de": _table("r ɾ=RH; ɑ=A"),
+    "de": _table("r ɾ=RH; ɑ=A; ??=UH RH"),  # espeak-ng has no symbol for a short "ur"
     "nl": _table("r ɾ=RR; ɣ=X; ɔː=O"),
 }
 
@@ -72,8 +72,9 @@ def _in_halves(words: list[str], language: str) -> dict[str, list[Phones]]:
 
 def from_ipa(ipa: str, language: str) -> Phones:
     sounds = SOUNDS | SOUNDS_BY_LANGUAGE.get(language, {})
+    longest_first = [re.escape(sound) for sound in sorted(sounds, key=len, reverse=True)]
     # A vowel that is marked nasal belongs to no diphthong.
-    pattern = "|".join(["ˈ", *(f"{sound}(?!{NASAL})" for sound in sorted(sounds, key=len, reverse=True)), *sounds])
+    pattern = "|".join(["ˈ", *(f"{sound}(?!{NASAL})" for sound in longest_first), *longest_first])
     phones, stress = list[str](), "0"
     for sound in re.findall(pattern, unicodedata.normalize("NFD", ipa)):
         if sound not in sounds:

@@ -12,7 +12,7 @@ import pocketsphinx
 from kws_models.corpus.store import Recording, blank_alignment, write_phone
 from kws_runtime.audio.files import read_audio
 from kws_runtime.g2p import split_words
-from kws_runtime.phones import ENGLISH_PHONES as PHONES
+from kws_runtime.phones import PHONES
 
 # PocketSphinx's frames are centred on their start; ours end there.
 FRAME_OFFSET = 2

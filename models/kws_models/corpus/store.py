@@ -11,10 +11,9 @@ import numpy as np
 from kws_models.nn.frontend import HOP, MELS, SAMPLE_RATE
 from kws_runtime.errors import KwsError
 from kws_runtime.files import replacing
-from kws_runtime.phones import ENGLISH_PHONES as PHONES
-from kws_runtime.phones import unstressed
+from kws_runtime.phones import ENGLISH_PHONES, PHONES, unstressed
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2  # format 1 has the same arrays, and only the English phones
 # Twice the model's window rate, so that training can change the tempo without blurring.
 FRAME_HOP = HOP // 2
 FRAMES_A_SECOND = SAMPLE_RATE // FRAME_HOP
@@ -105,18 +104,23 @@ class Corpus:
         try:
             header = json.loads((folder / "corpus.json").read_text())
             version, self.views = header["format_version"], header["views"]
+            self.phones = tuple(header.get("phones", ENGLISH_PHONES))
         except (OSError, ValueError, KeyError):
             raise KwsError(f"{folder} is not a prepared corpus. Make one with `kws corpus`.") from None
-        if version != FORMAT_VERSION:
+        if version not in (1, FORMAT_VERSION) or self.phones != PHONES[: len(self.phones)]:
             raise KwsError(f"{folder} has corpus format {version}, from a newer kws. Upgrade kws.")
         self._alignment = folder / "speech.alignment"
 
     @classmethod
     def open_or_create(cls, folder: Path, views: int) -> "Corpus":
         if not (folder / "corpus.json").exists():
-            with replacing(folder / "corpus.json") as scratch:
-                scratch.write_text(json.dumps({"format_version": FORMAT_VERSION, "views": views}))
+            _write_header(folder, views)
         return cls(folder)
+
+    def write_header(self) -> None:
+        """Before anything is added, since that may use any phone."""
+        _write_header(self.folder, self.views)
+        self.phones = PHONES
 
     @cached_property
     def speech(self) -> FeatureStore:
@@ -141,6 +145,11 @@ class Corpus:
         if self.aligned_recordings() < len(self.speech.recordings):
             raise KwsError(f"{self.folder} is only partly aligned. Run `kws corpus` on it again to finish.")
         return _mapped(self._alignment, (self.speech.frames, 4))
+
+
+def _write_header(folder: Path, views: int) -> None:
+    with replacing(folder / "corpus.json") as scratch:
+        scratch.write_text(json.dumps({"format_version": FORMAT_VERSION, "views": views, "phones": PHONES}))
 
 
 def _lines(recordings: list[Recording]) -> bytes:

@@ -8,7 +8,7 @@ import numpy as np
 
 from kws_models.corpus.store import PHONE, UNUSABLE, blank_alignment, write_phone
 from kws_models.nn.units import SILENCE_UNIT, half_units
-from kws_runtime.phones import Phones
+from kws_runtime.phones import PHONES, Phones, unstressed
 
 # A word or pause is left out of training when its frames' mean log posterior is this far under the best unit's.
 WORST_FIT = 3.0
@@ -27,7 +27,7 @@ class _Graph:
         word = len(self.units)
         for phone in phones:
             first = len(self.units)
-            for unit in half_units(phone) if phone else (SILENCE_UNIT,) * PAUSE_FRAMES:
+            for unit in half_units(PHONES.index(unstressed(phone))) if phone else (SILENCE_UNIT,) * PAUSE_FRAMES:
                 self.units.append(unit)
                 self.sources.append(sources)
                 self.labels.append((first, phone, word))

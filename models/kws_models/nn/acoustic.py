@@ -23,11 +23,13 @@ class CausalConvolution(nn.Conv2d):
         weight = self.weight / FEATURE_SPREAD if self.in_channels == 1 else self.weight
         if not torch.compiler.is_exporting():
             weight = weight.to(memory_format=torch.channels_last)  # several times faster on CPUs
-        return functional.conv2d(joined, weight, self.bias, self.stride), joined[:, :, rows.shape[2] :]
+        return functional.conv2d(joined, weight, self.bias, self.stride), joined[
+            :, :, self.stride[0] - self.kernel_size[0] :
+        ]
 
 
 class FeedForward(nn.Module):
-    """Depth with no recurrence, so all steps of a frame go through it in one product."""
+    """Depth with no recurrence, so all steps of a call go through it in one matmul."""
 
     def __init__(self, hidden: int, width: int) -> None:
         super().__init__()
@@ -40,69 +42,71 @@ class FeedForward(nn.Module):
 class Layer(nn.Module):
     """A cell behind a norm, or one cell for each direction."""
 
-    def __init__(self, shape: ModelConfig) -> None:
+    def __init__(self, config: ModelConfig) -> None:
         super().__init__()
-        self.shape = shape
-        width = shape.hidden // (1 + shape.bidirectional)
+        self.config = config
+        width = config.hidden // (1 + config.bidirectional)
         self.cell, self.reverse_cell = (
-            CELLS[shape.cell](shape.hidden, width, bands=shape.bands, dropout=shape.recurrent_dropout, init=shape.init)
+            CELLS[config.cell](
+                config.hidden, width, bands=config.bands, dropout=config.recurrent_dropout, init=config.init
+            )
             if wanted
             else None
-            for wanted in (True, shape.bidirectional)
+            for wanted in (True, config.bidirectional)
         )
 
     def forward(self, inputs: Tensor, state: State) -> tuple[Tensor, State]:
         assert self.cell
-        normed = functional.dropout(normalise(inputs), self.shape.input_dropout, self.training)
+        normed = functional.dropout(normalise(inputs), self.config.input_dropout, self.training)
         if self.reverse_cell:
             blank = tuple(map(torch.zeros_like, state))
             outputs = torch.cat([self.cell(normed, blank)[0], self.reverse_cell(normed, blank, reverse=True)[0]], 1)
         else:
             outputs, state = self.cell(normed, state)
-        outputs = functional.dropout(outputs, self.shape.output_dropout, self.training)
-        return (inputs + outputs if self.shape.residual else outputs), state
+        outputs = functional.dropout(outputs, self.config.output_dropout, self.training)
+        return (inputs + outputs if self.config.residual else outputs), state
 
 
 def normalise(rows: Tensor) -> Tensor:
-    """Layer norm with no gain or bias: the product that follows has its own."""
+    """Layer norm with no gain or bias: the matmul that follows has its own."""
     return functional.layer_norm(rows, rows.shape[1:])
 
 
 class AcousticModel(nn.Module):
-    def __init__(self, shape: ModelConfig) -> None:
+    def __init__(self, config: ModelConfig) -> None:
         super().__init__()
-        self.shape = shape
-        channels = [1, *(layer[0] for layer in shape.convolutions)]
+        self.config = config
+        channels = [1, *(layer[0] for layer in config.convolutions)]
         self.convolutions = nn.ModuleList(
             CausalConvolution(inputs, layer[0], layer[1:3], layer[3:])
-            for inputs, layer in zip(channels, shape.convolutions, strict=False)
+            for inputs, layer in zip(channels, config.convolutions, strict=False)
         )
-        width = channels[-1] * shape.bands
+        width = channels[-1] * config.bands
         self.projection = (
-            BandMatmul(width, shape.hidden, 1, True, "orthogonal", shape.bands)
-            if CELLS[shape.cell].over_bands
-            else nn.Linear(width, shape.hidden)
+            BandMatmul(width, config.hidden, 1, True, "orthogonal", config.bands)
+            if CELLS[config.cell].over_bands
+            else nn.Linear(width, config.hidden)
         )
         self.before, self.after = (
-            FeedForward(shape.hidden, shape.feed_forward) if shape.feed_forward else nn.Identity() for _ in range(2)
+            FeedForward(config.hidden, config.feed_forward) if config.feed_forward else nn.Identity() for _ in range(2)
         )
-        self.layers = nn.ModuleList(Layer(shape) for _ in range(shape.layers))
+        self.layers = nn.ModuleList(Layer(config) for _ in range(config.layers))
 
     def initial_state(self, batch: int) -> States:
         state, channels, bands = {}, 1, MELS
-        for index, (outputs, time_kernel, kernel, time_stride, stride) in enumerate(self.shape.convolutions):
+        for index, (outputs, time_kernel, kernel, time_stride, stride) in enumerate(self.config.convolutions):
             if time_kernel > time_stride:
                 state[f"conv{index}"] = torch.zeros(batch, channels, time_kernel - time_stride, bands)
             channels, bands = outputs, (bands - kernel) // stride + 1
-        for index in range(self.shape.layers):
+        for index in range(self.config.layers):
             for name in self._state_names(index):
-                state[name] = torch.zeros(batch, self.shape.hidden // (1 + self.shape.bidirectional))
-        return {name: value.to(self.projection.weight.device) for name, value in state.items()}
+                state[name] = torch.zeros(batch, self.config.hidden // (1 + self.config.bidirectional))
+        return {name: value.to(self.convolutions[0].weight.device) for name, value in state.items()}
 
     def forward(self, features: Tensor, state: States) -> tuple[Tensor, States]:
         """(batch, windows, MELS) to an encoding of (steps × batch, hidden), step after step."""
         following = {}
-        rows = (features - FEATURE_MEAN).view(-1, 1, *features.shape[1:])
+        rows = (features - FEATURE_MEAN)[:, None]
         for index, convolution in enumerate(self.convolutions):
             rows, following[f"conv{index}"] = convolution(rows, state.get(f"conv{index}"))
             rows = rows.relu()
@@ -114,4 +118,4 @@ class AcousticModel(nn.Module):
         return normalise(self.after(rows)), {name: following[name] for name in state}
 
     def _state_names(self, layer: int) -> list[str]:
-        return [f"{name}{layer}" for name in CELLS[self.shape.cell].state_names]
+        return [f"{name}{layer}" for name in CELLS[self.config.cell].state_names]

@@ -5,11 +5,13 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-SAMPLE_RATE = 16000
+from kws_runtime.steps import SAMPLE_RATE
+
 # A window of 31 ms. Its two factors are coprime, so its DFT is two small matrix products
 # with nothing between them (the Good-Thomas algorithm): an eighth of the work of one dense product.
 ROWS, COLUMNS = 16, 31
 WINDOW = ROWS * COLUMNS  # samples
+KEPT = COLUMNS // 2 + 1  # columns of the spectrum; for real input, the others mirror these
 HOP = 320  # samples between windows: 20 ms
 MELS = 40
 # The lowest filter starts above the bins that a DC offset reaches.
@@ -29,9 +31,16 @@ def mel_filters(warp: float = 1.0) -> np.ndarray:
     return np.stack([np.interp(heard_as, bins, row) for row in filters])
 
 
+def front_end_parameters() -> dict[str, object]:
+    """The front end in textbook terms: ln(1 + filters @ |rfft(window × samples)|²), every `hop` samples."""
+    window, filters = librosa.filters.get_window("hann", WINDOW), mel_filters() / FLOOR
+    return {"hop": HOP, "window": window.round(7).tolist(), "filters": filters.round().astype(int).tolist()}
+
+
 class LogMel(nn.Module):
     """One stream's front end. Its state is the samples that the next window shares with the last."""
 
+    order: Tensor
     window: Tensor
     row_transform: Tensor
     column_transform: Tensor
@@ -41,8 +50,9 @@ class LogMel(nn.Module):
         super().__init__()
         self.hop = hop
         row, column = np.arange(ROWS), np.arange(COLUMNS)
-        kept = np.arange(COLUMNS // 2 + 1)  # real input: the other half mirrors these
-        self.order = (row[:, None] * COLUMNS + column * ROWS) % WINDOW
+        kept = np.arange(KEPT)
+        order = ((row[:, None] * COLUMNS + column * ROWS) % WINDOW).ravel()
+        self.register_buffer("order", torch.from_numpy(order), persistent=False)
 
         along_rows = np.exp(-2j * np.pi * np.outer(column, kept) / COLUMNS)
         along_columns = np.exp(-2j * np.pi * np.outer(row, row) / ROWS)
@@ -54,7 +64,7 @@ class LogMel(nn.Module):
             filters[stored % ROWS, stored % COLUMNS] = weights / FLOOR
 
         constants = {
-            "window": librosa.filters.get_window("hann", WINDOW)[self.order],
+            "window": librosa.filters.get_window("hann", WINDOW)[order],
             "row_transform": np.hstack([along_rows.real, along_rows.imag]),
             "column_transform": np.vstack([of_real_and_imaginary.real, of_real_and_imaginary.imag]),
             "filters": filters.reshape(-1, MELS),
@@ -67,11 +77,9 @@ class LogMel(nn.Module):
 
     def forward(self, samples: Tensor, overlap: Tensor) -> tuple[Tensor, Tensor]:
         """A whole number of hops of samples to (windows, MELS) features and the next overlap."""
-        count = samples.shape[0] // self.hop
         signal = torch.cat([overlap, samples])
-        # In numpy, so that an exported graph holds them as one constant.
-        positions = torch.from_numpy((np.arange(count)[:, None, None] * self.hop + self.order).ravel())
-        windows = signal.gather(0, positions).view(count, ROWS, COLUMNS) * self.window
-        spectrum = self.column_transform @ (windows @ self.row_transform).view(count, 2 * ROWS, -1)
-        power = torch.add(*(spectrum * spectrum).view(count, -1).chunk(2, 1))
-        return torch.addmm(torch.ones(MELS), power, self.filters).log(), signal[samples.shape[0] :]
+        positions = torch.arange(0, samples.shape[0], self.hop)[:, None] + self.order
+        windows = signal.gather(0, positions.view(-1)).view(-1, WINDOW) * self.window
+        spectrum = self.column_transform @ (windows.view(-1, COLUMNS) @ self.row_transform).view(-1, 2 * ROWS, KEPT)
+        power = torch.add(*(spectrum * spectrum).view(-1, 2 * ROWS * KEPT).chunk(2, 1))
+        return torch.addmm(torch.ones(MELS), power, self.filters).log(), signal[self.hop - WINDOW :]

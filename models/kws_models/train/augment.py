@@ -6,14 +6,15 @@ from torch import Tensor
 
 from kws_models.nn.frontend import MELS, mel_filters
 from kws_models.train.crops import POWER
+from kws_models.train.recipe import Data
 
 NEPERS_A_DECIBEL = float(np.log(10) / 10)
 
 
 class Augmenter:
-    def __init__(self, noise: np.ndarray, snr_db: tuple[float, float]) -> None:
+    def __init__(self, noise: np.ndarray, data: Data) -> None:
         """`noise` is a corpus's stored noise features; with none, only babble and hiss are added."""
-        self._noise, self._snr_db = noise, snr_db
+        self._noise, self._snr_db, self._talker = noise, data.snr_db, data.talker
         self._bins = torch.from_numpy(mel_filters().sum(1)).float()
         self._curves = torch.cos(torch.arange(1, 7)[:, None] * torch.linspace(0, torch.pi, MELS))
         # A noise's power in a filter scatters less the more bins the filter has.
@@ -50,6 +51,9 @@ class Augmenter:
         babble = sum(speech.roll((shift, 37 * shift), (0, 1)) / level.roll(shift, 0) for shift in (1, 2, 3))
         noise = at_snr(stretch_of(self._hiss) * (curve(0.8) - uniform(-2, 5) * _RISING).exp(), 12, 60, 0.85)
         noise += at_snr(babble, self._snr_db[0] + 7, self._snr_db[1] + 5, 0.2)  # type: ignore[arg-type]
+        # Another talker is background only beside a louder one.
+        has_speech = (_loudest(speech) >= level) & (torch.arange(batch) >= speechless)[:, None, None]
+        noise += at_snr(speech.roll((5, 53), (0, 1)), 6, 20, self._talker) * has_speech
         if len(self._noise):
             for chance, quieter in ((0.7, 0), (0.3, 6)):
                 recorded = self._recorded(random, batch, windows) * curve(0.7).exp()

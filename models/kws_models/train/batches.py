@@ -25,7 +25,7 @@ class Batches:
     def __init__(self, corpus: Corpus, data: Data, held_out: bool) -> None:
         self._corpus, self._data = corpus, data
         self._crops = CropSampler(corpus, held_out, data.weights)
-        self._augment = Augmenter(corpus.noise.features(), data.snr_db)
+        self._augment = Augmenter(corpus.noise.features(), data)
 
     @cached_property
     def trial_maker(self) -> TrialMaker:

@@ -17,7 +17,7 @@ from kws_models.train.negatives import EDITED, SAID, fewest_edits, sample_phrase
 from kws_models.train.recipe import Calibration, Data
 from kws_runtime.keywords.tables import START, chain_layout
 from kws_runtime.keywords.tokens import Tokens
-from kws_runtime.phones import ENGLISH_VOWELS as VOWELS
+from kws_runtime.phones import VOWELS
 
 CROPS_A_BATCH, CROP_SECONDS = 48, 4.8
 # Mostly running speech, some of it short phrases on their own, and clearer than in training: false alarms need it.
@@ -42,7 +42,7 @@ def calibrate(network: Network, corpus: Corpus, settings: Calibration) -> None:
         batch = batches.draw(random, CROPS_A_BATCH, CROP_SECONDS)
         with fast_arithmetic(batch.features.device):
             embeddings.append(network(batch.features).embeddings)
-            trials = batches.trials(random, batch, network.shape.delay_frames)
+            trials = batches.trials(random, batch, network.config.delay_frames)
             margins = trial_margins(network, embeddings[-1], trials)[0].amax(2).numpy()
         edited = slice(SAID, SAID + EDITED)
         near_misses += margins[:, edited][trials.edits[:, edited] >= NEAR_MISS_EDITS].tolist()
@@ -50,7 +50,9 @@ def calibrate(network: Network, corpus: Corpus, settings: Calibration) -> None:
 
     phrases = sample_phrases(random, batches.trial_maker.phones, settings.phrases)
     costs = np.stack(list(_closest_calls(network, phrases, embeddings, spoken)))
-    described = torch.stack([network.speller.describe(torch.tensor(phrase)).sum(0) for phrase in phrases]).numpy()
+    described = torch.stack(
+        [network.keyword_encoder.describe(torch.tensor(phrase)).sum(0) for phrase in phrases]
+    ).numpy()
     lengths = np.array([len(phrase) for phrase in phrases])
     inputs = np.column_stack([described, lengths, np.ones(len(phrases))])
     fitted = _ridge(inputs, costs[:, FITTED_RANKS].mean(1))
@@ -61,7 +63,7 @@ def calibrate(network: Network, corpus: Corpus, settings: Calibration) -> None:
     allowed = settings.false_alarms * len(spoken) * CROP_SECONDS / 3600 * counted.sum()
     strict, usual, loose = np.interp([allowed / 4, allowed, allowed * 4], np.arange(len(surpluses)), surpluses)
 
-    speller = network.speller
+    speller = network.keyword_encoder
     speller.allowances.weight[FALSE_ALARM] = torch.from_numpy(fitted[:-2])
     speller.allowances.bias[FALSE_ALARM] = fitted[-2]
     speller.offsets[FALSE_ALARM] = fitted[-1] + usual
@@ -76,7 +78,7 @@ def _closest_calls(
     for first in tqdm(range(0, len(phrases), CHAINS_AT_ONCE), "calibrating", unit="batch"):
         chains = phrases[first : first + CHAINS_AT_ONCE]
         spelling, _, _, sources, ends = map(torch.from_numpy, chain_layout([[chain] for chain in chains]))
-        weights = network.speller(spelling)[0].to(embeddings[0].dtype)
+        weights = network.keyword_encoder(spelling)[0].to(embeddings[0].dtype)
         sources = sources.expand(CROPS_A_BATCH, -1)
         peaks = []
         for batch in embeddings:

@@ -19,15 +19,16 @@ from kws_models.corpus.store import (
     UNUSABLE,
     WORD_START,
     Corpus,
+    Recording,
 )
 from kws_runtime.errors import KwsError
-from kws_runtime.phones import ENGLISH_PHONES as PHONES
-from kws_runtime.phones import VOWELS
+from kws_runtime.phones import PHONES, VOWELS
 
 # How much of a change in tempo each phone takes: stops hardly stretch.
-STOPS = ("B", "CH", "D", "DH", "G", "JH", "K", "P", "T")
+STOPS = ("B", "CH", "D", "DH", "DX", "G", "JH", "K", "P", "T")
 STRETCH = np.array([1.0, *(1.2 if phone in VOWELS else 0.5 if phone in STOPS else 0.85 for phone in PHONES)])
 POWER = np.expm1(np.arange(256) * FEATURE_STEP).astype(np.float32)
+LONG_PAUSES = 0.2  # of all; they teach the model that a phrase does not go on after one
 MOST_SILENCE = 22  # frames of a recording's own pause that a run keeps
 
 
@@ -39,12 +40,12 @@ class Crops:
 
 class CropSampler:
     def __init__(self, corpus: Corpus, held_out: bool, weights: dict[str, float]) -> None:
-        """`weights` makes the words of a source more or less likely than 1."""
+        """`weights` makes the words of a source or a language more or less likely than 1."""
         recordings = corpus.speech.recordings
         self._features, self._alignment = corpus.speech.features(), corpus.alignment()
         self._word_starts = _word_starts(self._alignment)
         owners = np.searchsorted(corpus.speech.edges(), self._word_starts, "right") - 1
-        chances = np.array([weights.get(r.source, 1.0) * (r.held_out == held_out) for r in recordings])[owners]
+        chances = np.array([_weight(r, weights) * (r.held_out == held_out) for r in recordings])[owners]
         if not chances.any():
             side = "held-out" if held_out else "training"
             raise KwsError(f"{corpus.folder} has no aligned {side} speech. Add more speakers with `kws corpus`.")
@@ -66,6 +67,10 @@ class CropSampler:
             _fill(random, *corpus, isolated, sources[row], views[row], gains[row], alignment[row])
         power = POWER.take(self._features[sources[:, 1::2], views[:, 1::2]])
         return Crops(power * gains[:, 1::2, None], alignment)
+
+
+def _weight(recording: Recording, weights: dict[str, float]) -> float:
+    return weights.get(recording.source, 1.0) * weights.get(recording.language, 1.0)
 
 
 def _word_starts(alignment: np.ndarray) -> np.ndarray:
@@ -125,7 +130,8 @@ def _fill(
 
         # The last frame dies away into the pause, as it would in a room.
         decay = np.exp(-random.uniform(0.25, 1.2))
-        for _ in range(min(int(random.integers(6, 36)), len(sources) - at)):
-            gain *= decay
+        pause = random.integers(36, 170) if random.random() < LONG_PAUSES else random.integers(6, 36)
+        for _ in range(min(int(pause), len(sources) - at)):
+            gain = gain * decay if gain > 1e-12 else 0.0
             sources[at], views[at], gains[at] = frame, view, gain
             at += 1

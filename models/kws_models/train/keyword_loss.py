@@ -7,14 +7,15 @@ from torch.nn import functional
 
 from kws_models.corpus.store import PHONE
 from kws_models.nn.network import TRAINING_SLOPE, Network
-from kws_models.nn.scorer import chain_values
-from kws_models.train.negatives import CHAINS, STATES, Trials
-from kws_runtime.keywords.tables import START
-from kws_runtime.keywords.tokens import AFTER, BEFORE
+from kws_models.nn.scorer import path_values
+from kws_models.train.negatives import STATES, Trials
+from kws_runtime.keywords.budgets import word_budgets
+from kws_runtime.keywords.tables import NO_PATH
+from kws_runtime.keywords.tokens import FIRST_PHONE
 
 # In the corpus's frames of 10 ms, after a phrase's end and the model's delay: a phrase has to score by the first,
 # and its score has to have fallen by the second.
-LATEST_PEAK, FALLEN = 12, 36
+LATEST_PEAK, FALLEN = 8, 28
 # One phone's difference is often only an accent, or the aligner's choice.
 ONE_EDIT_WEIGHT = 0.3
 # A phrase that costs more than this to miss is most likely mislabelled or drowned.
@@ -23,15 +24,13 @@ WORST_MISS = 10.0
 
 def trial_margins(network: Network, embeddings: Tensor, trials: Trials) -> tuple[Tensor, Tensor]:
     """The near-miss allowance that each chain has left, as (batch, CHAINS, steps); and the cost logits."""
-    spelling, chain, last_state = _tensors(embeddings, trials.spelling, trials.chain, trials.last_state)
-    weights, allowances = network.speller(spelling)
-    logits = embeddings @ weights
-    before = (torch.arange(STATES, device=spelling.device) - 1).clamp(min=0)
-    cold = torch.zeros_like(allowances[..., 0])
-    values = chain_values(logits, torch.where(spelling[..., 0] == BEFORE, STATES, before), cold)
-    finals = torch.stack([value.gather(1, last_state) for value in values], 2)
-    allowed = cold[:, : CHAINS + 1].scatter_add(1, chain, allowances[..., 0])[:, :CHAINS]
-    return finals - START + allowed[..., None], logits
+    slack = network.config.word_slack
+    tokens, last_state = _tensors(embeddings, trials.tokens, trials.last_state)
+    ceilings, debt_rates, grants = _tensors(embeddings, *word_budgets(trials.tokens, slack, slack))
+    weights, shares = network.keyword_encoder(tokens)
+    logits, sources = embeddings @ weights, (torch.arange(STATES, device=tokens.device) - 1).clamp(min=0)
+    values = path_values(logits, shares[..., 0] + grants, sources, ceilings, debt_rates)
+    return values.gather(2, last_state[:, None].expand(-1, values.shape[1], -1)).transpose(1, 2) - slack, logits
 
 
 def keyword_losses(
@@ -39,11 +38,11 @@ def keyword_losses(
 ) -> dict[str, Tensor]:
     margins, logits = trial_margins(network, embeddings, trials)
     end_frame, edits = _tensors(embeddings, trials.end_frame, trials.edits)
-    delay, frames = network.shape.delay_frames, alignments.shape[1]
+    delay, frames = network.config.delay_frames, alignments.shape[1]
     since_end = torch.arange(1, margins.shape[2] + 1).to(edits) * (frames // margins.shape[2]) - end_frame[..., None]
 
     def peak(within: Tensor) -> Tensor:
-        return TRAINING_SLOPE * margins.masked_fill(~within, -START).amax(2)
+        return TRAINING_SLOPE * margins.masked_fill(~within, NO_PATH).amax(2)
 
     said = end_frame >= 0
     count = said.sum().clamp(min=1)
@@ -62,10 +61,10 @@ def _guide(logits: Tensor, trials: Trials, alignments: np.ndarray, delay: int) -
     """Makes a state cheap while its own phone is heard, and dear at other times."""
     batch, steps, _ = logits.shape
     delayed = np.pad(alignments[..., PHONE], ((0, 0), (delay, 0)))[:, : alignments.shape[1]]
-    heard, symbols = _tensors(logits, delayed.reshape(batch, steps, -1), np.tile(trials.spelling[:, None, :, 0], 2))
-    symbols = symbols.byte()
-    own = (heard[..., 1:2] == symbols) | (heard[..., 3:4] == symbols)
-    weight = ((symbols != BEFORE) & (symbols != AFTER)) * (1 + 9 * own)
+    heard, tokens = _tensors(logits, delayed.reshape(batch, steps, -1), np.tile(trials.tokens[:, None, :, 0], 2))
+    phones = (tokens - (FIRST_PHONE - 1)).to(torch.int16)
+    own = (heard[..., 1:2] == phones) | (heard[..., 3:4] == phones)
+    weight = (phones > 0) * (1 + 9 * own)
     return 5 * (functional.softplus(torch.where(own, logits + 1.5, -logits)).float() * weight).mean()
 
 

@@ -2,7 +2,7 @@
 
 import json
 import time
-from dataclasses import asdict, replace
+from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
@@ -15,6 +15,7 @@ from kws_models.checkpoint import load_network, read_checkpoint, save_checkpoint
 from kws_models.corpus.store import Corpus
 from kws_models.nn.acoustic import States
 from kws_models.nn.network import Network
+from kws_models.nn.widening import with_phones
 from kws_models.precision import fast_arithmetic
 from kws_models.train import processes
 from kws_models.train.batches import Batch, Batches
@@ -36,7 +37,9 @@ class Run:
         self._training = Batches(corpus, recipe.data, held_out=False)
         # The same for every recipe, so that their losses can be compared.
         self._validation = Batches(corpus, Data(), held_out=True)
-        self._teacher = load_network(settings.teacher).to(device) if settings.teacher else None
+        self._teacher = (
+            with_phones(load_network(settings.teacher), recipe.model.phones).to(device) if settings.teacher else None
+        )
         torch.manual_seed(settings.seed)
         self.network = Network(recipe.model).to(device)
         self._optimiser = Optimiser(self.network, settings.learning_rate, settings.weight_decay, settings.gradient_clip)
@@ -96,7 +99,7 @@ class Run:
         features = batch.features.to(self.device)
         with fast_arithmetic(self.device):
             outputs = network(features, state)
-            losses = phone_losses(outputs.phones, batch.alignments, delay)
+            losses = phone_losses(outputs.phones, batch.alignments, network.config)
             if self._teacher and network.training:
                 losses["unit"] = losses["unit"].lerp(
                     distillation_loss(outputs.phones, delay, self._teacher, features), settings.distillation
@@ -110,7 +113,8 @@ class Run:
 
     def _start_from(self, checkpoint: str) -> None:
         try:
-            self.network.load_state_dict(load_network(checkpoint).state_dict())
+            self.network.load_state_dict(with_phones(load_network(checkpoint), self.recipe.model.phones).state_dict())
+            self.network.keyword_encoder.offsets.zero_()
         except ModelError as error:
             raise KwsError(f"Run the recipe's earlier stage first, or set training.start_from. {error}") from None
         except RuntimeError:
@@ -121,8 +125,7 @@ class Run:
         if not path.exists():
             return None
         network, saved = read_checkpoint(path)
-        # The frame matters only to export.
-        if replace(network.shape, frame_ms=self.recipe.model.frame_ms) != self.recipe.model or "optimiser" not in saved:
+        if network.config != self.recipe.model or "optimiser" not in saved:
             raise KwsError(f"{self.folder} holds a run of another model. Choose another folder with --output.")
         return saved
 

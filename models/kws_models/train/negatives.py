@@ -1,7 +1,8 @@
 """Phrases to try on each crop: some that it says, and many that it nearly says.
 
 A near miss is a real phrase from elsewhere in the corpus that shares three phones with the crop and resembles
-it around them, or one of the crop's own phrases with a word added, dropped or swapped.
+it around them, or one of the crop's own phrases with a word added, dropped or swapped, or its words with too long
+a pause between them.
 """
 
 from dataclasses import dataclass
@@ -16,23 +17,29 @@ from kws_runtime.keywords.tokens import (
     ANY_PLACE,
     ANY_STRESS,
     BEFORE,
+    FIRST_PHONE,
     INSIDE_WORD,
     STARTS_WORD,
     UNSTRESSED,
     Tokens,
 )
-from kws_runtime.phones import ENGLISH_PHONES as PHONES
+from kws_runtime.phones import PHONES
 
-SAID, EDITED, SWAPPED, STAND_INS, CHAINS = 3, 2, 3, 4, 19  # for each crop
+SAID, EDITED, SWAPPED, STAND_INS, CHAINS = 4, 4, 2, 3, 19  # for each crop
 STATES = 192
-FEWEST_PHONES, MOST_PHONES = 2, 14
+FEWEST_PHONES, MOST_PHONES = 2, 16
+# In frames: a pause, one that a phrase may or may not survive, and one that ends it.
+PAUSES = np.array([6, 70, 100])
+DOUBTFUL_PAUSE, ENDING_PAUSE = 2, 3
+SYMBOLS = 1 + len(PHONES)
 SHORT_PHONES = 3
 ALIKE = (
     *("AA AO AH AW", "AE EH AH", "IH IY EY Y", "IH AH EH UH", "AY AA AE", "OW AO UH UW L W", "OY AO OW", "ER R AH"),
     *("P T K", "B D G", "P B", "T D", "K G", "S Z TH F", "SH CH JH ZH S", "V DH B F", "M N NG", "HH F K P"),
+    *("A AA AH AN", "E EH EY EN", "O AO OW ON", "U UW UH UE OE", "DX RR D L R", "X RH CX HH", "NY N Y"),
 )
 # What it costs a near miss to have one phone where the crop has another.
-DIFFERENCE = np.full((len(PHONES) + 1,) * 2, 1.0)
+DIFFERENCE = np.full((SYMBOLS, SYMBOLS), 1.0)
 for _group in ALIKE:
     _members = [1 + PHONES.index(phone) for phone in _group.split()]
     DIFFERENCE[np.ix_(_members, _members)] = 0.45
@@ -44,8 +51,7 @@ _PHONE, _STRESS, _STARTS_WORD, _AFTER_PAUSE = range(4)
 
 @dataclass(frozen=True)
 class Trials:
-    spelling: np.ndarray  # (batch, STATES, 3): each crop's chains, end to end
-    chain: np.ndarray  # (batch, STATES): the chain that each state is part of
+    tokens: np.ndarray  # (batch, STATES, 3): each crop's chains, end to end
     last_state: np.ndarray  # (batch, CHAINS)
     end_frame: np.ndarray  # (batch, CHAINS): where a phrase that is said ends, and -1 for the others
     edits: np.ndarray  # (batch, CHAINS): how many phones a near miss is from being said; 0 for the others
@@ -57,14 +63,13 @@ class TrialMaker:
         symbols = self.phones[:, _PHONE].astype(np.int64)
         keys = _trigram(symbols[:-2], symbols[1:-1], symbols[2:])
         self._places = np.argsort(keys, kind="stable")
-        self._edges = np.searchsorted(keys[self._places], np.arange(_trigram(AFTER, AFTER, AFTER)))
+        self._edges = np.searchsorted(keys[self._places], np.arange(SYMBOLS**3 + 1))
 
     def draw(self, random: np.random.Generator, alignments: np.ndarray, last_end: int) -> Trials:
         """Trials for (batch, frames, 4) alignments. No phrase that is said ends after the frame `last_end`."""
         batch = len(alignments)
         trials = Trials(
             np.tile([AFTER, ANY_STRESS, ANY_PLACE], (batch, STATES, 1)),
-            np.full((batch, STATES), CHAINS),
             np.zeros((batch, CHAINS), np.int64),
             np.full((batch, CHAINS), -1),
             np.zeros((batch, CHAINS), np.int64),
@@ -79,14 +84,14 @@ def sample_phrases(random: np.random.Generator, phones: np.ndarray, count: int) 
     """Runs of whole words from a table of spoken phones, from very short to long."""
     places = zip(random.integers(len(phones), size=count), random.integers(1, MOST_PHONES - 1, count), strict=True)
     runs = (phones[slice(*words_around(phones, start, length))] for start, length in places)
-    return [tuple(map(tuple, _spelt(random, run).tolist())) for run in runs]
+    return [tuple(map(tuple, _tokens(random, run).tolist())) for run in runs]
 
 
 @numba.njit(cache=True)
-def _spelt(random: np.random.Generator, phrase: np.ndarray) -> np.ndarray:
+def _tokens(random: np.random.Generator, phrase: np.ndarray) -> np.ndarray:
     """A chain as `kws_runtime.keywords.tokens` writes them. Some lack stress and word starts, as typed phones can."""
     rows = np.empty((len(phrase) + 2, 3), np.int64)
-    rows[0, 0], rows[1:-1, 0], rows[-1, 0] = BEFORE, phrase[:, _PHONE], AFTER
+    rows[0, 0], rows[1:-1, 0], rows[-1, 0] = BEFORE, FIRST_PHONE - 1 + phrase[:, _PHONE], AFTER
     rows[:, 1], rows[:, 2] = ANY_STRESS, ANY_PLACE
     if random.random() < 0.9:
         rows[1:-1, 1] = UNSTRESSED + phrase[:, _STRESS]
@@ -99,12 +104,13 @@ def spoken_phones(alignment: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """A row for each phone of an alignment, and the frame after each one's last."""
     count = np.count_nonzero(alignment[:, STARTS])
     phones, ends = np.zeros((count, 4), np.uint8), np.zeros(count, np.int64)
-    index, silent = -1, 99
+    index, silent = -1, 999
     for frame, row in enumerate(alignment):
         if row[STARTS]:
             index += 1
-            phones[index] = (row[PHONE], row[STRESS], np.uint8(row[STARTS] == WORD_START), np.uint8(silent >= 6))
-        silent = silent + 1 if row[PHONE] == SILENCE else 99 if row[PHONE] == UNUSABLE else 0
+            pause = np.uint8((silent >= PAUSES).sum())
+            phones[index] = (row[PHONE], row[STRESS], np.uint8(row[STARTS] == WORD_START), pause)
+        silent = silent + 1 if row[PHONE] == SILENCE else 999 if row[PHONE] == UNUSABLE else 0
         if not silent and index >= 0:
             ends[index] = frame + 1
     return phones, ends
@@ -113,7 +119,7 @@ def spoken_phones(alignment: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
 @numba.njit(cache=True)
 def _trigram(first: Any, second: Any, third: Any) -> Any:
     """One number for three phones, or for each row of three arrays of them."""
-    return (first * AFTER + second) * AFTER + third
+    return (first * SYMBOLS + second) * SYMBOLS + third
 
 
 @numba.njit(cache=True)
@@ -133,12 +139,13 @@ def _said(
 ) -> tuple[int, int]:
     """A run of the crop's words. Like a wake word, it mostly follows a pause and is often followed by one."""
     for _ in range(40 if len(phones) else 0):
-        start, end = words_around(phones, int(random.integers(0, len(phones))), int(random.integers(1, 10)))
+        start, end = words_around(phones, int(random.integers(0, len(phones))), int(random.integers(1, 12)))
         if phones[start:end, _STARTS_WORD].sum() < fewest_words:
             continue
         before_pause = end == len(phones) or phones[end, _AFTER_PAUSE]
         chance = (1.0 if phones[start, _AFTER_PAUSE] else 0.2) * (1.0 if before_pause else 0.8)
-        chance *= 0.25 ** phones[start + 1 : end, _AFTER_PAUSE].sum() * (0.4 if end - start < 5 else 1.0)
+        chance *= 0.25 ** np.count_nonzero(phones[start + 1 : end, _AFTER_PAUSE]) * (0.4 if end - start < 5 else 1.0)
+        chance *= not (phones[start + 1 : end, _AFTER_PAUSE] >= DOUBTFUL_PAUSE).any()
         if FEWEST_PHONES <= end - start <= MOST_PHONES and ends[end - 1] <= last_end and random.random() < chance:
             return start, end
     return 0, 0
@@ -146,13 +153,31 @@ def _said(
 
 @numba.njit(cache=True)
 def _edited(random: np.random.Generator, phrase: np.ndarray, corpus: np.ndarray) -> np.ndarray:
-    """`phrase` with another word before it, after it, or in place of one of its own."""
-    start, end = words_around(corpus, int(random.integers(0, len(corpus))), int(random.integers(1, 3)))
+    """`phrase` with another word, mostly a short one, before it, after it, or in place of one of its own."""
+    start = end = 0
+    for _ in range(random.integers(1, 5)):
+        start, end = words_around(corpus, int(random.integers(0, len(corpus))), 1)
+        if 1 < end - start <= SHORT_PHONES:
+            break
+    word, kind = corpus[start:end], int(random.integers(0, 4))
     first, last = words_around(phrase, int(random.integers(0, len(phrase))), 1)
-    kind = int(random.integers(0, 3))
     if kind < 2 or last - first == len(phrase):
         first = last = kind % 2 * len(phrase)
-    return np.concatenate((phrase[:first], corpus[start:end], phrase[last:]))
+    elif last - first <= SHORT_PHONES and random.random() < 0.6:
+        word = _short_lookalike(random, phrase[first:last], corpus)
+    return np.concatenate((phrase[:first], word, phrase[last:]))
+
+
+@numba.njit(cache=True)
+def _interrupted(random: np.random.Generator, phones: np.ndarray) -> np.ndarray:
+    """The words on either side of a pause that ends a phrase, if the crop has one."""
+    places = 1 + np.flatnonzero(phones[1:, _AFTER_PAUSE] == ENDING_PAUSE)
+    if not len(places):
+        return phones[:0]
+    place = places[random.integers(0, len(places))]
+    first = max(place - random.integers(1, 8), 0)
+    start, end = words_around(phones, first, place - first + random.integers(1, 4))
+    return phones[start:end]
 
 
 @numba.njit(cache=True)
@@ -237,8 +262,7 @@ def _fill(
     corpus: np.ndarray,
     places: np.ndarray,
     edges: np.ndarray,
-    spelling: np.ndarray,
-    chains: np.ndarray,
+    tokens: np.ndarray,
     last_state: np.ndarray,
     end_frame: np.ndarray,
     edits: np.ndarray,
@@ -249,8 +273,11 @@ def _fill(
         if chain < SAID + EDITED + SWAPPED + STAND_INS:
             start, end = _said(random, phones, ends, last_end, 3 if is_swapped else 0)
         is_said = end > 0 and chain < SAID
+        is_interrupted = chain == SAID + EDITED + SWAPPED + STAND_INS
         if is_said:
             phrase = phones[start:end]
+        elif is_interrupted:
+            phrase = _interrupted(random, phones)
         elif end and chain < SAID + EDITED:
             phrase = _edited(random, phones[start:end], corpus)
         elif end and is_swapped:
@@ -259,11 +286,10 @@ def _fill(
             phrase = _short_lookalike(random, phones[start:end], corpus)
         else:
             phrase = _lookalike(random, phones[start:end] if end else phones, end > 0, corpus, places, edges)
-        distance = fewest_edits(phrase[:, _PHONE], phones[:, _PHONE])
+        distance = SHORT_PHONES if is_interrupted else fewest_edits(phrase[:, _PHONE], phones[:, _PHONE])
         fits = FEWEST_PHONES <= len(phrase) <= MOST_PHONES and at + len(phrase) + 2 <= STATES
         if not fits or not (is_said or distance):
             continue
-        spelling[at : at + len(phrase) + 2] = _spelt(random, phrase)
-        chains[at : at + len(phrase) + 2] = chain
+        tokens[at : at + len(phrase) + 2] = _tokens(random, phrase)
         at += len(phrase) + 2
         last_state[chain], end_frame[chain], edits[chain] = at - 1, ends[end - 1] if is_said else -1, distance

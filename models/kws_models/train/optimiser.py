@@ -10,7 +10,7 @@ from kws_runtime.errors import KwsError
 
 WARM_UP_STEPS = 40
 # Muon suits maps between hidden layers, not look-up tables or outputs.
-NOT_FOR_MUON = ("head", "symbols", "allowances")
+NOT_FOR_MUON = ("head", "tokens", "allowances")
 
 
 class Optimiser:

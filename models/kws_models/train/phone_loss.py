@@ -7,19 +7,20 @@ from torch import Tensor
 from torch.nn import functional
 
 from kws_models.corpus.store import PHONE, PROGRESS, STARTS
+from kws_models.nn.config import ModelConfig
 from kws_models.nn.network import Network
-from kws_models.nn.units import PHONE_HEADS, UNITS
 
 CONTEXT_WEIGHT = 0.3
 
 
-def phone_losses(logits: Tensor, alignments: np.ndarray, delay: int) -> dict[str, Tensor]:
-    """Losses for (batch, slots, outputs) logits that lag (batch, frames, 4) alignments by `delay` frames."""
+def phone_losses(logits: Tensor, alignments: np.ndarray, config: ModelConfig) -> dict[str, Tensor]:
+    """Losses for (batch, slots, outputs) logits, which lag (batch, frames, 4) alignments by the model's delay."""
+    delay = config.delay_frames
     labels, spoken, counts = (torch.from_numpy(array).to(logits.device) for array in _labels(alignments, delay))
     batch, slots, _ = logits.shape
     frames_a_slot = alignments.shape[1] // slots
     first = -(-delay // frames_a_slot)  # earlier slots are about the crop before
-    *framewise, ctc = (head.log_softmax(2) for head in logits[:, first:].float().split(PHONE_HEADS, 2))
+    *framewise, ctc = (head.log_softmax(2) for head in logits[:, first:].float().split(config.phone_heads, 2))
     targets = labels.view(3, batch, slots, frames_a_slot)[:, :, first:]
     unit, before, after = (-head.gather(2, target).mean() for head, target in zip(framewise, targets, strict=True))
     lengths = torch.full_like(counts, slots - first)
@@ -30,13 +31,14 @@ def phone_losses(logits: Tensor, alignments: np.ndarray, delay: int) -> dict[str
 def distillation_loss(logits: Tensor, delay: int, teacher: Network, features: Tensor) -> Tensor:
     """Cross-entropy against the units that `teacher` hears in the same features."""
     frames = 2 * features.shape[1]
+    units = teacher.config.phone_heads[0]
     with torch.no_grad():
-        taught = teacher(features).phones[..., :UNITS].float().softmax(2)
-    heard = logits[..., :UNITS].float().log_softmax(2)
-    shared = frames - max(delay, teacher.shape.delay_frames)
+        taught = teacher(features).phones[..., :units].float().softmax(2)
+    heard = logits[..., :units].float().log_softmax(2)
+    shared = frames - max(delay, teacher.config.delay_frames)
     taught, heard = (
         by_slot.repeat_interleave(frames // by_slot.shape[1], 1)[:, lag : lag + shared]
-        for by_slot, lag in ((taught, teacher.shape.delay_frames), (heard, delay))
+        for by_slot, lag in ((taught, teacher.config.delay_frames), (heard, delay))
     )
     return -(taught * heard).sum(2).mean()
 

@@ -10,6 +10,7 @@ from typing import Any, TypeVar
 from kws_models.nn.config import ModelConfig
 from kws_runtime.errors import KwsError
 from kws_runtime.files import read_text
+from kws_runtime.legacy.checkpoints import upgrade_model_table
 
 RECIPES = Path(__file__).parents[1] / "recipes"
 
@@ -23,7 +24,9 @@ class Data:
     snr_db: tuple[float, float] = (4.0, 28.0)
     # The share of crops that are noise or music alone, as loud as speech.
     speechless: float = 0.0
-    # Makes the words of a source more or less likely than 1.
+    # The share of crops with one other talker behind them.
+    talker: float = 0.25
+    # Makes the words of a source, or of a language, more or less likely than 1.
     weights: dict[str, float] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
@@ -98,6 +101,8 @@ def read_recipe(path: Path, overrides: tuple[str, ...] = ()) -> Recipe:
         raise KwsError(f"{path} is not valid TOML: {error}.") from None
     if not tables:
         raise KwsError(f"{path} has no settings. Start from a copy of {RECIPES / 'default.toml'}.")
+    if isinstance(tables.get("model"), dict):
+        tables["model"] = upgrade_model_table(tables["model"])
     for override in overrides:
         name, _, text = override.partition("=")
         table, _, key = name.strip().partition(".")

@@ -12,10 +12,9 @@ from pathlib import Path
 
 from kws_runtime.errors import FileError, KwsError, ModelError
 from kws_runtime.files import read_text, replacing
-from kws_runtime.phones import ENGLISH_PHONES as PHONES
-from kws_runtime.phones import Phones, unstressed
+from kws_runtime.phones import PHONES, Phones, unstressed
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2  # format 1 differs only in having the English phones and an earlier model
 LARGEST_BYTES = 32 << 20
 LONGEST_NAME, MOST_PRONUNCIATIONS = 200, 16
 

@@ -1,25 +1,22 @@
-"""Pronunciations as the symbols that a model's speller reads: a row of phone, stress and place for each state."""
+"""Pronunciations as the tokens that a model's keyword encoder reads: a row of phone, stress and place for each state."""
 
 from collections.abc import Iterable
 
-from kws_runtime.phones import ENGLISH_PHONES as PHONES
-from kws_runtime.phones import Phones, unstressed
+from kws_runtime.g2p import Spoken
+from kws_runtime.phones import Phones, index_among
 
-# Symbol 0 is the state before a phrase, 1 to 39 are the phones, and then comes the state after it.
-BEFORE, AFTER = 0, len(PHONES) + 1
-UNSTRESSED, STRESSED, ANY_STRESS = range(AFTER + 1, AFTER + 4)
-INSIDE_WORD, STARTS_WORD, ANY_PLACE = range(ANY_STRESS + 1, ANY_STRESS + 4)
-SYMBOLS = ANY_PLACE + 1
+# The states before and after a phrase, the marks, and then as many phones as the model has.
+BEFORE, AFTER, UNSTRESSED, STRESSED, ANY_STRESS, INSIDE_WORD, STARTS_WORD, ANY_PLACE, FIRST_PHONE = range(9)
 
 Tokens = tuple[tuple[int, int, int], ...]
 
 
-def spell(words: tuple[Phones, ...]) -> Tokens:
-    """One chain. Phones typed without stress digits say nothing of stress, nor of where words begin."""
+def tokenise(words: Spoken, phones: Phones) -> Tokens:
+    """One chain, for a model with these `phones`. Phones without stress digits say nothing of stress or of words."""
     is_marked = any(phone[-1].isdigit() for word in words for phone in word)
     rows = [
         (
-            1 + PHONES.index(unstressed(phone)),
+            FIRST_PHONE + index_among(phones, phone),
             (STRESSED if phone[-1] in "12" else UNSTRESSED) if is_marked else ANY_STRESS,
             (INSIDE_WORD if index else STARTS_WORD) if is_marked else ANY_PLACE,
         )
@@ -29,9 +26,9 @@ def spell(words: tuple[Phones, ...]) -> Tokens:
     return ((BEFORE, ANY_STRESS, ANY_PLACE), *rows, (AFTER, ANY_STRESS, ANY_PLACE))
 
 
-def spell_variants(alternatives: Iterable[tuple[Phones, ...]]) -> list[Tokens]:
+def tokenise_variants(ways: Iterable[Spoken], phones: Phones) -> list[Tokens]:
     """A chain for each distinct run of phones. Those that differ only in stress score alike, so the first serves."""
     chains: dict[tuple[int, ...], Tokens] = {}
-    for chain in map(spell, alternatives):
+    for chain in (tokenise(words, phones) for words in ways):
         chains.setdefault(tuple(phone for phone, _, _ in chain), chain)
     return list(chains.values())

@@ -1,46 +1,29 @@
-"""The model file: one ONNX step that describes itself in its metadata.
+"""The model file: one ONNX graph that describes itself in its metadata, which docs/models.md lists.
 
-Every model has the input `samples`, the output `scores`, and for each piece of state `x` an output `next_x`.
-An open model also takes keyword tables as inputs and carries the speller that makes them; a closed one has its
-keywords frozen in. docs/models.md lists the metadata.
+Every model has the input `samples`, the outputs `scores` and `ages`, and for each piece of state `x` an output `next_x`.
+An open model also takes keyword tables as inputs and carries the encoder that makes them. A closed one has its tables
+as constants. A finished one, which export has lowered or merged, has no stages and runs only as it stands.
 """
 
 import base64
 import json
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property, lru_cache
 from pathlib import Path
-from typing import TypeAlias
-
-import onnxruntime
+from typing import Any
 
 from kws_runtime.errors import ModelError
+from kws_runtime.keywords.tables import Tables, make_tables
+from kws_runtime.keywords.tokens import Tokens
+from kws_runtime.model.checksum import is_whole
+from kws_runtime.model.session import Session, open_session
+from kws_runtime.phones import Phones
 
-FORMAT_VERSION = 1  # of a closed model, and of the files that are exported with it
-OPEN_FORMAT_VERSION = 2
+FORMAT_VERSION = 3
 BUNDLED = Path(__file__).parents[1] / "bundled"
 LARGEST_BYTES = 256 << 20
-ENROLLING_OUTPUTS = ("encoding", "peaks")  # which only an open model has
-
-Session: TypeAlias = onnxruntime.InferenceSession
-
-# For a program that imported onnxruntime before this package could turn its telemetry off altogether.
-onnxruntime.disable_telemetry_events()
-
-
-def open_session(graph: bytes, sizes: dict[str, int] | None = None, will_run: bool = True) -> Session:
-    """A session on one thread that never spins. With `sizes` for its named dimensions, it plans for just those."""
-    levels = onnxruntime.GraphOptimizationLevel
-    options = onnxruntime.SessionOptions()
-    options.intra_op_num_threads = options.inter_op_num_threads = 1
-    options.add_session_config_entry("session.intra_op.allow_spinning", "0")
-    options.log_severity_level = 4
-    # The last level repacks convolutions in a layout that only pays on images.
-    options.graph_optimization_level = levels.ORT_ENABLE_EXTENDED if will_run else levels.ORT_DISABLE_ALL
-    options.add_session_config_entry("session.disable_prepacking", str(int(not will_run)))
-    for name, size in (sizes or {}).items():
-        options.add_free_dimension_override_by_name(name, size)
-    return Session(graph, options, providers=["CPUExecutionProvider"])
+SIDE_GRAPHS = ("keyword_encoder", "recogniser")
 
 
 @dataclass(frozen=True, eq=False)
@@ -48,36 +31,63 @@ class Model:
     path: Path
     graph: bytes
     metadata: dict[str, str]
-    version: int
-    sample_rate: int
-    frame_length: int
-    keywords: tuple[str, ...]  # none in an open model
-    thresholds: tuple[float, ...]
+
+    def field(self, name: str) -> Any:
+        """One of the metadata's JSON values."""
+        try:
+            return json.loads(self.metadata[name])
+        except (KeyError, ValueError):
+            raise damaged(self.path) from None
+
+    @property
+    def version(self) -> int:
+        return int(self.metadata["format_version"])
+
+    @property
+    def is_legacy(self) -> bool:
+        """If so, only `kws_runtime.legacy` knows what its graph and metadata mean."""
+        return self.version < FORMAT_VERSION
 
     @property
     def is_open(self) -> bool:
-        return "speller" in self.metadata
+        return self.field("keywords") == []
+
+    @property
+    def has_stages(self) -> bool:
+        return "stages" in self.metadata
 
     @cached_property
-    def session(self) -> Session:
-        """Opened on demand, since typed keywords run in one that is planned for their tables."""
-        return open_session(self.graph)
+    def phones(self) -> Phones:
+        return tuple(self.field("phones"))
 
-    @cached_property
-    def speller(self) -> Session:
-        return self.side_graph("speller")
+    def tables(self, keywords: Sequence[Sequence[Tokens]]) -> Tables:
+        """An open model's tables for each keyword's chains."""
+        return make_tables(
+            keywords,
+            lambda tokens: self._keyword_encoder.run(None, {"tokens": tokens}),
+            self.field("allowance_offsets"),
+            self.field("word_slack"),
+        )
 
     def side_graph(self, name: str) -> Session:
-        """A graph that is kept in the metadata because it runs once for a keyword, not on every frame."""
+        """A graph that is kept in the metadata because it runs once for a keyword, not on every step."""
         try:
             return open_session(base64.b64decode(self.metadata[name]))
         except Exception:  # onnxruntime's errors share no other base
-            raise _damaged(self.path) from None
+            raise damaged(self.path) from None
+
+    @cached_property
+    def _keyword_encoder(self) -> Session:
+        return self.side_graph("keyword_encoder")
+
+
+def bundled_models() -> list[str]:
+    return sorted(path.stem for path in BUNDLED.glob("*.onnx"))
 
 
 def load_model(name: str | Path) -> Model:
     """A bundled model by name, or any by path. Detectors on the same unchanged file share one."""
-    bundled = sorted(path.stem for path in BUNDLED.glob("*.onnx"))
+    bundled = bundled_models()
     path = BUNDLED / f"{name}.onnx" if name in bundled else Path(name)
     if not path.is_file():
         raise ModelError(f"There is no model {str(name)!r}. Give {', '.join(map(repr, bundled))} or a file's path.")
@@ -100,28 +110,19 @@ def parse_model(path: Path, graph: bytes) -> Model:
     """The model in `graph`, which came from the file `path`."""
     try:
         session = open_session(graph, will_run=False)
-        metadata = session.get_modelmeta().custom_metadata_map
+        model = Model(path, graph, session.get_modelmeta().custom_metadata_map)
     except Exception:
-        raise _damaged(path) from None
-    version = metadata.get("format_version", "")
-    if not version.isdecimal():
+        raise damaged(path) from None
+    if not model.metadata.get("format_version", "").isdecimal():
         raise ModelError(f"{path} is not a kws model. Make one with `kws export` or `kws train`.")
-    if int(version) > (OPEN_FORMAT_VERSION if "speller" in metadata else FORMAT_VERSION):
-        raise ModelError(f"{path} has model format {version}, from a newer kws. Upgrade kws.")
+    if model.version > FORMAT_VERSION:
+        raise ModelError(f"{path} has model format {model.version}, from a newer kws. Upgrade kws.")
+    if not model.is_legacy and not is_whole(graph, model.metadata.get("checksum", "")):
+        raise damaged(path)
     if "samples" not in {node.name for node in session.get_inputs()}:
         raise ModelError(f"{path} was exported without its front end. Export it again without --features.")
-    try:
-        sizes = int(metadata["sample_rate"]), int(metadata["frame_length"])
-        keywords = tuple(map(str, json.loads(metadata["keywords"])))
-        thresholds = tuple(map(float, json.loads(metadata["thresholds"])))
-    except (KeyError, TypeError, ValueError):
-        raise _damaged(path) from None
-    shapes = {node.name: node.shape for node in (*session.get_inputs(), *session.get_outputs())}
-    fits = "speller" in metadata or shapes.get("scores") == [len(keywords)] == [len(thresholds)]
-    if not fits or shapes["samples"] != [sizes[1]] or min(sizes) < 1:
-        raise _damaged(path)
-    return Model(path, graph, metadata, int(version), *sizes, keywords, thresholds)
+    return model
 
 
-def _damaged(path: Path) -> ModelError:
+def damaged(path: Path) -> ModelError:
     return ModelError(f"{path} is damaged, or is not a kws model. Copy, export or install it again.")

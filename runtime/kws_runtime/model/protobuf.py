@@ -1,6 +1,6 @@
 """The little of ONNX's encoding that the base install needs, since it has no `onnx`."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -8,10 +8,13 @@ import numpy as np
 # Field numbers and element types in onnx.proto.
 MODEL_GRAPH, GRAPH_INITIALIZER, GRAPH_INPUT, GRAPH_OUTPUT, VALUE_NAME = 7, 5, 11, 12, 1
 TENSOR_DIMENSION, TENSOR_TYPE, TENSOR_NAME, TENSOR_BYTES = 1, 2, 8, 9
+VALUE_TYPE, TYPE_TENSOR, TYPE_ELEMENT, TYPE_SHAPE, SHAPE_DIMENSION, DIMENSION_VALUE = 2, 1, 1, 2, 1, 1
+NAME_FIELDS = {GRAPH_INITIALIZER: TENSOR_NAME, GRAPH_INPUT: VALUE_NAME, GRAPH_OUTPUT: VALUE_NAME}
 ELEMENT_TYPES = {"float32": 1, "int64": 7}
 VARINT, SIZED, FIXED_BYTES = 0, 2, {1: 8, 5: 4}
 
 Buffer = bytes | memoryview
+Shapes = Mapping[str, Sequence[int | None]]
 
 
 class Field(NamedTuple):
@@ -20,19 +23,42 @@ class Field(NamedTuple):
     encoded: memoryview  # with its key and size
 
 
-def with_constants(model: bytes, constants: dict[str, np.ndarray], unread: Iterable[str] = ()) -> bytes:
-    """`model` with these inputs made constant, so that onnxruntime lays them out once, and without `unread` outputs."""
-    names, others, graph = [name.encode() for name in (*constants, *unread)], list[Buffer](), list[Buffer]()
+def edited(
+    model: bytes, constants: Mapping[str, np.ndarray], inputs: Shapes, outputs: Shapes, dropped: Iterable[str] = ()
+) -> bytes:
+    """`model` with these constants, so that onnxruntime lays them out once, and these float inputs and outputs.
+
+    They take the place of any of the same name. A dimension of None has any size.
+    """
+    names = {name.encode() for name in (*constants, *inputs, *outputs, *dropped)}
+    others, graph = list[Buffer](), list[Buffer]()
     for field in _fields(memoryview(model)):
         if field.number != MODEL_GRAPH:
             others.append(field.encoded)
             continue
         for part in _fields(field.content):
-            if part.number not in (GRAPH_INPUT, GRAPH_OUTPUT) or next(contents(part.content, VALUE_NAME)) not in names:
+            if (
+                part.number not in NAME_FIELDS
+                or bytes(next(contents(part.content, NAME_FIELDS[part.number]))) not in names
+            ):
                 graph.append(part.encoded)
     for name, array in constants.items():
         graph += _sized(GRAPH_INITIALIZER, _tensor(name, array))
+    for number, shapes in ((GRAPH_INPUT, inputs), (GRAPH_OUTPUT, outputs)):
+        graph += (part for name, shape in shapes.items() for part in _sized(number, _float_value(name, shape)))
     return b"".join(others + _sized(MODEL_GRAPH, graph))
+
+
+def read_constants(model: bytes, names: Collection[str]) -> dict[str, np.ndarray]:
+    """Those that `edited` wrote."""
+    types, found = {number: name for name, number in ELEMENT_TYPES.items()}, {}
+    for tensor in contents(next(contents(memoryview(model), MODEL_GRAPH)), GRAPH_INITIALIZER):
+        if (name := str(next(contents(tensor, TENSOR_NAME)), "utf-8")) in names:
+            shape, (kind,) = (
+                [_read_varint(v, 0)[0] for v in contents(tensor, n)] for n in (TENSOR_DIMENSION, TENSOR_TYPE)
+            )
+            found[name] = np.frombuffer(bytes(next(contents(tensor, TENSOR_BYTES))), types[kind]).reshape(shape)
+    return found
 
 
 def contents(message: memoryview, number: int) -> Iterator[memoryview]:
@@ -56,8 +82,19 @@ def _fields(message: memoryview) -> Iterator[Field]:
 
 def _tensor(name: str, array: np.ndarray) -> list[Buffer]:
     numbers = [*((TENSOR_DIMENSION, size) for size in array.shape), (TENSOR_TYPE, ELEMENT_TYPES[array.dtype.name])]
-    header = b"".join(_varint(8 * field + VARINT) + _varint(value) for field, value in numbers)
+    header = b"".join(_number(field, value) for field, value in numbers)
     return [header, *_sized(TENSOR_NAME, [name.encode()]), *_sized(TENSOR_BYTES, [array.tobytes()])]
+
+
+def _float_value(name: str, shape: Sequence[int | None]) -> list[Buffer]:
+    sizes: list[list[Buffer]] = [[] if size is None else [_number(DIMENSION_VALUE, size)] for size in shape]
+    dimensions = [part for size in sizes for part in _sized(SHAPE_DIMENSION, size)]
+    tensor = [_number(TYPE_ELEMENT, ELEMENT_TYPES["float32"]), *_sized(TYPE_SHAPE, dimensions)]
+    return [*_sized(VALUE_NAME, [name.encode()]), *_sized(VALUE_TYPE, _sized(TYPE_TENSOR, tensor))]
+
+
+def _number(number: int, value: int) -> bytes:
+    return _varint(8 * number + VARINT) + _varint(value)
 
 
 def _sized(number: int, parts: list[Buffer]) -> list[Buffer]:

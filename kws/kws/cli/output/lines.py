@@ -4,7 +4,7 @@ import json
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
-    from kws_runtime.trigger import Detection
+    from kws_runtime.detection import Detection
 
 
 def format_detection(detection: "Detection", as_json: bool, file: str | None = None) -> str:

@@ -10,8 +10,8 @@ from numpy.lib.stride_tricks import sliding_window_view
 from kws.cli.output.figures import saved_figure
 from kws.cli.output.lines import printable
 from kws_runtime.audio.channels import Samples
+from kws_runtime.detection import Detection
 from kws_runtime.detector import Detector
-from kws_runtime.trigger import Detection
 
 WINDOW_SECONDS, HOP_SECONDS = 0.025, 0.01
 RANGE_DB = 70

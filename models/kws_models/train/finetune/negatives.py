@@ -47,7 +47,7 @@ class Negatives:
         margins = self._margins(specialist, shift).max(1)
         chances = np.exp(TRAINING_SLOPE * margins.ravel().clip(-8, 0.2).astype(float))
         heard_at = shift + np.arange(1, len(chances) + 1) * FRAMES_A_STEP
-        self._ends = (heard_at - specialist.network.shape.delay_frames) % len(self._features)
+        self._ends = (heard_at - specialist.network.config.delay_frames) % len(self._features)
         self._cumulative = np.cumsum(chances)
 
     def thresholds(self, specialist: Specialist, an_hour: float) -> np.ndarray:

@@ -6,8 +6,7 @@ from kws_models.train.finetune.inventory import PAUSE, Inventory
 from kws_models.train.finetune.splicing import Script
 from kws_models.train.negatives import DIFFERENCE
 from kws_runtime.keywords.tokens import STARTS_WORD
-from kws_runtime.phones import ENGLISH_PHONES as PHONES
-from kws_runtime.phones import VOWELS
+from kws_runtime.phones import PHONES, VOWELS
 
 # Chances.
 ACCENT, PAUSE_BETWEEN_WORDS, WORDS_BEFORE, WORDS_AFTER = 0.3, 0.15, 0.15, 0.25

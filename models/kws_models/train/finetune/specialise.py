@@ -44,7 +44,7 @@ def specialise(
 ) -> Specialised:
     """Train a copy of `network`, and calibrate it to `false_alarms` an hour of speech for each phrase."""
     sides = (False, True)
-    training, held_out = (Examples(corpus, side, phrases, network.shape.delay_frames) for side in sides)
+    training, held_out = (Examples(corpus, side, phrases, network.config.delay_frames) for side in sides)
     training_hours, held_out_hours = (_hours(corpus, side) for side in sides)
     usual_steps = min(STEPS * len(phrases) ** (1 / 3), max(STEPS_AN_HOUR * training_hours, FEWEST_STEPS))
 

@@ -27,14 +27,14 @@ class Specialist(nn.Module):
         super().__init__()
         self.network = network
         spelling, firsts, chains, self._sources, self._ends = chain_layout(phrases)
-        weights, shares = network.speller.requires_grad_(False)(torch.from_numpy(spelling))
+        weights, shares = network.keyword_encoder.requires_grad_(False)(torch.from_numpy(spelling))
         allowances = torch.from_numpy(np.add.reduceat(shares.numpy(), firsts)[chains])
         self.register_buffer("typed_weights", weights.contiguous())
         self.register_buffer("typed_allowances", allowances.amin(2))
         self.head_change = nn.Parameter(torch.zeros_like(self.typed_weights))
         self.allowances_change = nn.Parameter(torch.zeros(len(phrases)))
         # What calibration took from each phrase's allowance against near misses, which is the one that is trained.
-        taken = allowances[..., NEAR_MISS] - network.speller.offsets[NEAR_MISS] - self.typed_allowances
+        taken = allowances[..., NEAR_MISS] - network.keyword_encoder.offsets[NEAR_MISS] - self.typed_allowances
         self.calibration_shift = taken.numpy()[:, 0]
 
     def margins(self, embeddings: Tensor) -> Tensor:

@@ -64,7 +64,7 @@ class Tuner:
 
     def _learn(self, state: States | None) -> States:
         network, aligned, own = self._specialist.network, self._from_corpus(), self._from_user()
-        batch, delay = aligned + own, network.shape.delay_frames
+        batch, delay = aligned + own, network.config.delay_frames
         power = np.stack([example.power for example in batch])
         features = self._augment(power, self._random)
         # Some audio of every kind, and more of the user's, is heard as it was recorded, at another level.

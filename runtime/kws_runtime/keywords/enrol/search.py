@@ -12,8 +12,7 @@ from kws_runtime.keywords.enrol.ctc import Labels, log_likelihoods, sample_label
 from kws_runtime.keywords.enrol.hearing import Hearing
 from kws_runtime.keywords.loading import MOST_PHONES
 from kws_runtime.keywords.tokens import spell
-from kws_runtime.phones import ENGLISH_PHONES as PHONES
-from kws_runtime.phones import Phones
+from kws_runtime.phones import PHONES, Phones
 
 # A nat of the recogniser's likelihood is worth this much of the scorer's margin. It keeps the search to sounds
 # that are in the takes, and makes it account for all of them.

@@ -1,0 +1,118 @@
+"""Stand-ins that trace as the graph's own operators (see `passes.arithmetic`), with their weights in int8."""
+
+import copy
+from collections.abc import Callable
+
+import torch
+from torch import Tensor, nn
+
+from kws_export.passes.arithmetic import DOMAIN, LARGEST_WEIGHT
+from kws_models.nn.cells import Cell, Gru, State
+from kws_models.nn.network import Network
+from kws_models.nn.stream import Tensors
+
+# Under this many weights, quantising the input costs more than the narrower matmul saves.
+FEWEST_INT8_WEIGHTS = 8192
+# An input's range is this much wider than the signal that it was measured on.
+HEADROOM = 1.25
+
+Range = tuple[float, float]
+
+
+class Int8Linear(nn.Module):
+    def __init__(self, linear: nn.Linear, inputs: Range) -> None:
+        super().__init__()
+        rows, scales = _rounded(linear.weight)
+        bias = torch.zeros(len(rows)) if linear.bias is None else linear.bias.detach()
+        _keep(self, weights=rows.T.contiguous(), scales=scales.ravel(), bias=bias, **_grid(*inputs))
+        self.width = len(rows)
+
+    def forward(self, rows: Tensor) -> Tensor:
+        inputs, shape = [rows, *self.buffers()], (rows.shape[0], self.width)
+        return torch.onnx.ops.symbolic(f"{DOMAIN}::Linear", inputs, dtype=rows.dtype, shape=shape, version=1)
+
+
+class Int8Gru(nn.Module):
+    def __init__(self, cell: Gru, inputs: Range) -> None:
+        super().__init__()
+        (of_input, of_state), biases = (
+            [_update_gate_first(matmul.get_parameter(name)) for matmul in (cell.of_input, *cell.of_state)]
+            for name in ("weight", "bias")
+        )
+        names = ("of_input", "input_scales", "of_state", "state_scales")
+        _keep(self, **dict(zip(names, (*_rounded(of_input), *_rounded(of_state)), strict=True)))
+        _keep(self, biases=torch.cat(biases, 1), **_grid(*inputs))
+        self.hidden = cell.hidden
+
+    def forward(self, inputs: Tensor, state: State) -> tuple[Tensor, State]:
+        outputs, last = torch.onnx.ops.symbolic_multi_out(
+            f"{DOMAIN}::Gru",
+            [inputs, *state, *self.buffers()],
+            {"hidden_size": self.hidden},
+            dtypes=[inputs.dtype] * 2,
+            shapes=[(inputs.shape[0], self.hidden), (1, self.hidden)],
+            version=1,
+        )
+        return outputs, (last,)
+
+
+class ScannedCell(nn.Module):
+    """Any other cell, as a scan over its own `step`."""
+
+    def __init__(self, cell: Cell, scan: Callable[..., Tensors]) -> None:
+        super().__init__()
+        self.cell, self._scan = cell, scan
+
+    def forward(self, inputs: Tensor, state: State) -> tuple[Tensor, State]:
+        groups = self.cell.parts(self.cell.of_input(inputs), *self.cell.input_gates)
+        *last, outputs = self._scan(self.step, state, [group[:, None] for group in groups], (), like=state[:1])
+        return outputs[:, 0], tuple(last)
+
+    def step(self, *given: Tensor) -> Tensors:
+        parts = len(self.cell.state_names)
+        state = self.cell.step(given[parts:], given[:parts], *self.cell.of_state)
+        return *state, state[0].clone()
+
+
+def with_operators(network: Network, features: Tensor, scan: Callable[..., Tensors]) -> Network:
+    """A copy to trace, whose inputs' ranges are those that (batch, windows, MELS) `features` give."""
+    network, ranges = copy.deepcopy(network), dict[nn.Module, Range]()
+
+    def measure(module: nn.Module, inputs: tuple[Tensor]) -> None:
+        low, high = ranges.get(module, (0.0, 0.0))
+        ranges[module] = min(low, HEADROOM * float(inputs[0].min())), max(high, HEADROOM * float(inputs[0].max()))
+
+    linears = {name: module for name, module in network.acoustic.named_modules() if isinstance(module, nn.Linear)}
+    hooks = [module.register_forward_pre_hook(measure) for module in linears.values()]
+    with torch.no_grad():
+        network.eval()(features)
+    for hook in hooks:
+        hook.remove()
+    for layer in network.acoustic.layers:
+        cell = layer.cell
+        layer.cell = Int8Gru(cell, ranges[cell.of_input]) if type(cell) is Gru else ScannedCell(cell, scan)
+    for name, module in list(network.acoustic.named_modules()):
+        if isinstance(module, nn.Linear) and module.weight.numel() >= FEWEST_INT8_WEIGHTS:
+            network.acoustic.set_submodule(name, Int8Linear(module, ranges[module]))
+    return network
+
+
+def _keep(module: nn.Module, **tensors: Tensor) -> None:
+    for name, tensor in tensors.items():
+        module.register_buffer(name, tensor)
+
+
+def _rounded(weights: Tensor) -> tuple[Tensor, Tensor]:
+    """Whole numbers, and a scale for each row of them."""
+    scales = weights.detach().abs().amax(-1, keepdim=True).clamp(min=1e-12) / LARGEST_WEIGHT
+    return (weights.detach() / scales).round().to(torch.int8), scales
+
+
+def _grid(low: float, high: float) -> dict[str, Tensor]:
+    step = max(high - low, 1e-6) / 255
+    return {"x_step": torch.tensor(step), "x_zero": torch.tensor(round(-low / step), dtype=torch.uint8)}
+
+
+def _update_gate_first(values: Tensor) -> Tensor:
+    reset, update, new = values.detach().chunk(3)
+    return torch.cat([update, reset, new])[None]

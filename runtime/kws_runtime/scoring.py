@@ -1,0 +1,58 @@
+"""One keyword set's scores on one stream, and how long they can wait."""
+
+import numpy as np
+
+from kws_runtime.keywords.set import KeywordSet
+from kws_runtime.keywords.tables import NO_PATH
+from kws_runtime.stepper import Stepper
+
+# A call costs much the same however many steps it takes, above all on a processor that has slept. So audio gathers
+# for as long as no keyword is likely to end. A wrong guess changes no event: it only hands one over later.
+LONGEST_WAIT = 16  # steps
+STEPS_A_STATE = 1.6  # a brisk pace of speech
+# A path is taken seriously if it would come this near to firing, were it to keep this share of the credits to come.
+NEAR_MARGIN, KEPT_SHARE = 0.2, 0.3
+
+
+class Scoring:
+    """`run(steps)` reads that many rows of `audio`, and fills as many of `scores` and `ages`."""
+
+    def __init__(self, keyword_set: KeywordSet, audio: np.ndarray, thresholds: np.ndarray) -> None:
+        self.keyword_set = keyword_set
+        self.scores, self.ages = (np.zeros((len(audio), len(thresholds)), np.float32) for _ in range(2))
+        self.shown = self.scores  # what users see; the trigger sees `scores`
+        self.stepper = Stepper(keyword_set.session, audio, {"scores": self.scores, "ages": self.ages})
+        self.run, self.reset = self.stepper.run, self.stepper.reset
+        self._waits = None
+        if tables := keyword_set.tables:
+            lowest = float(thresholds.min().clip(1e-4, 1 - 1e-4))
+            margin = np.log(lowest / (1 - lowest)) / keyword_set.model.field("slope") - NEAR_MARGIN
+            prospects, distances = tables.outlook(KEPT_SHARE)
+            waits = (distances * STEPS_A_STATE).clip(1, LONGEST_WAIT).astype(int)
+            self._order = np.argsort(waits, kind="stable")
+            self._levels = (margin - prospects).astype(np.float32)[self._order]
+            self._levels[tables.debt_rates[self._order] == 0] = NO_PATH  # a phrase may begin at any time
+            self._waits = waits[self._order].tolist()
+
+    def horizon(self) -> int:
+        """How many steps may gather before the next call."""
+        if self._waits is None:
+            return 1
+        return self._waits[(self.stepper.state["paths"].take(self._order) > self._levels).argmax()]
+
+    def go_on_from(self, earlier: "Scoring") -> None:
+        """Take over what `earlier` has heard, if its model is the same, and its paths for the keywords in both."""
+        new, old = self.keyword_set, earlier.keyword_set
+        if not (new.tables and old.tables and new.model.metadata["encoder"] == old.model.metadata["encoder"]):
+            return
+        state, before, pairs = self.stepper.state, earlier.stepper.state, list[tuple[int, int]]()
+        old_ends = dict(zip(old.keywords, old.tables.ends, strict=True))
+        for keyword, ends in zip(new.keywords, new.tables.ends, strict=True):
+            for end, old_end in zip(ends, old_ends.get(keyword, ()), strict=False):
+                pairs += zip(new.tables.chain(end), old.tables.chain(old_end), strict=False)
+        places, old_places = np.array(pairs, int).reshape(-1, 2).T
+        for name, array in state.items():
+            if name in ("paths", "path_ages"):
+                array[0, places] = before[name][0, old_places]
+            else:
+                array[...] = before[name]
