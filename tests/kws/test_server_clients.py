@@ -146,10 +146,21 @@ def test_only_unknown_names_are_an_error_and_nothing_fires():
 
 
 def test_a_loose_name_must_fit_only_one_keyword():
-    catalogue = Catalogue(["okay robot", "lights on", "Lights on"])
+    catalogue = Catalogue(["okay robot", "lights on", "Lights on"], ["en"] * 3)
     assert catalogue.choose(["ok_robot", "Lights on"]) == {"okay robot": "ok_robot", "Lights on": "Lights on"}
     with pytest.raises(ClientError, match="'lights on', 'Lights on'"):
         catalogue.choose(["lights_on"])
+
+
+def test_each_keyword_has_its_language_and_is_found_without_its_prefix():
+    messages = Describe(), Detect(["hey_computer"]), *chunks(pcm("hey computer"))
+    info, *heard = replies_to(*messages, keywords=("en-GB:hey computer", "es:hola casa", "smart mirror"))
+    assert [(model.name, model.phrase, model.languages) for model in Info.from_event(info).wake[0].models] == [
+        ("en-GB:hey computer", "hey computer", ["en-GB"]),
+        ("es:hola casa", "hola casa", ["es"]),
+        ("smart mirror", "smart mirror", ["en"]),
+    ]
+    assert names(heard) == ["hey_computer"]
 
 
 def test_other_events_are_ignored():

@@ -245,7 +245,7 @@ def test_the_reader_gives_back_what_the_library_wrote_however_it_is_split(events
 @given(st.lists(EVENTS, max_size=6))
 def test_odd_events_are_answered_or_refused_with_a_reason(events):
     replies = EventReader()
-    session = Session(detector(), Catalogue(KEYWORDS), replies.feed, "test")
+    session = Session(detector(), Catalogue(KEYWORDS, detector().languages), replies.feed, "test")
     try:
         for event in events:
             session.handle(event)

@@ -34,9 +34,17 @@ channel_option = click.option(
     help="Use only this channel, counted from 1.  [default: mix the live ones]",
 )
 
+language_option = click.option(
+    "--language",
+    default="en",
+    show_default=True,
+    metavar="CODE",
+    help='The language of typed phrases, such as es or pt-BR. A prefix, as in "es:hola casa", overrides it.',
+)
+
 
 def detector_options(command: Command) -> Command:
-    """Add `keywords_file`, `sensitivity` and `model`, which go with `keywords` to `build_detector`."""
+    """Add `keywords_file`, `language`, `sensitivity` and `model`, which go with `keywords` to `build_detector`."""
     command = click.option(
         "--model", default="default", metavar="NAME|PATH", help="'default', 'tiny' or the path of a model."
     )(command)
@@ -47,6 +55,7 @@ def detector_options(command: Command) -> Command:
         metavar="[KEYWORD=]VALUE",
         help=f"From 0 to 1: higher misses less and fires falsely more. Repeatable.  [default: {DEFAULT_SENSITIVITY}]",
     )(command)
+    command = language_option(command)
     return click.option(
         "--keywords-file",
         type=click.Path(dir_okay=False, path_type=Path),
@@ -59,13 +68,14 @@ def build_detector(
     keywords_file: Path | None = None,
     sensitivity: Sequence[str] = (),
     model: str = "default",
+    language: str = "en",
 ) -> "Detector":
     """The detector that the options describe. Its advice is printed on stderr."""
-    return load_detector(keywords, keywords_file, sensitivity, model)[0]
+    return load_detector(keywords, keywords_file, sensitivity, model, language)[0]
 
 
 def load_detector(
-    keywords: Sequence[str], keywords_file: Path | None, sensitivity: Sequence[str], model: str
+    keywords: Sequence[str], keywords_file: Path | None, sensitivity: Sequence[str], model: str, language: str = "en"
 ) -> tuple["Detector", dict[str, Any]]:
     """As `build_detector`, with the arguments from which another process can build the same Detector."""
     from kws_runtime.detector import Detector
@@ -79,7 +89,7 @@ def load_detector(
     for keyword in keywords:
         check_ending(keyword, "Give the sensitivity with -s")
     overall, named = _parse_sensitivities(sensitivity)
-    settings: dict[str, Any] = {"keywords": wanted, "sensitivity": overall, "model": model}
+    settings: dict[str, Any] = {"keywords": wanted, "sensitivity": overall, "model": model, "language": language}
     detector = Detector(**settings)
     own = [(keyword, value) for keyword, value in listed.items() if value is not None] + named
     if own:
@@ -115,7 +125,12 @@ def _parse_sensitivities(texts: Sequence[str]) -> tuple[float, list[tuple[str, f
 
 
 def _match(keyword: str, names: Sequence[str]) -> str:
-    for name in names:
-        if name.casefold().split() == keyword.casefold().split():
-            return name
+    """The name that `keyword` means, which may leave out its language's prefix if no other name is then the same."""
+    from kws_runtime.g2p import without_prefix
+
+    words = keyword.casefold().split()
+    whole = [name for name in names if name.casefold().split() == words]
+    bare = [name for name in names if without_prefix(name).casefold().split() == words]
+    if whole or len(bare) == 1:
+        return keyword if keyword in names else (whole or bare)[0]
     raise KeywordError(f"A sensitivity is set for {keyword!r}, which is not among: {', '.join(map(repr, names))}.")

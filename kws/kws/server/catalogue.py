@@ -19,8 +19,8 @@ log = logging.getLogger(__name__)
 
 
 class Catalogue:
-    def __init__(self, keywords: Sequence[str]) -> None:
-        self.info = encode(_describe(keywords).event())
+    def __init__(self, keywords: Sequence[str], languages: Sequence[str]) -> None:
+        self.info = encode(_describe(keywords, languages).event())
         self._exact = {keyword: keyword for keyword in keywords}
         self._similar: dict[tuple[str, ...], list[str]] = defaultdict(list)
         for keyword in keywords:
@@ -55,7 +55,10 @@ def _words(name: str) -> tuple[str, ...]:
     return tuple("okay" if word == "ok" else word for word in words)
 
 
-def _describe(keywords: Sequence[str]) -> Info:
+def _describe(keywords: Sequence[str], languages: Sequence[str]) -> Info:
     attribution, release = Attribution(name="kws", url=""), version("kws")
-    models = [WakeModel(name, attribution, True, name, release, languages=["en"], phrase=name) for name in keywords]
+    models = [
+        WakeModel(name, attribution, True, name, release, languages=[language], phrase=without_prefix(name))
+        for name, language in zip(keywords, languages, strict=True)
+    ]
     return Info(wake=[WakeProgram("kws", attribution, True, "Offline wake words from typed phrases", release, models)])

@@ -28,7 +28,7 @@ class Pool:
 
     def __init__(self, detector: Detector, limits: Limits) -> None:
         self.detector, self.limits = detector, limits
-        self.catalogue = Catalogue(detector.keywords)
+        self.catalogue = Catalogue(detector.keywords, detector.languages)
         self.inbox = memoryview(bytearray(READ_BYTES))
         self.active: set[Connection] = set()
         self.lingering: set[Connection] = set()

@@ -47,6 +47,7 @@ def command(
     keywords_file: Path | None,
     sensitivity: tuple[str, ...],
     model: str,
+    language: str,
 ) -> None:
     """Export keywords as one model that needs no kws to run.
 
@@ -67,7 +68,7 @@ def command(
         raise click.UsageError("--web-runtime goes with --target web.")
     from kws_export.exporting import export
 
-    detector = build_detector(keywords, keywords_file, sensitivity, model)
+    detector = build_detector(keywords, keywords_file, sensitivity, model, language)
     for heading, text in export(detector, output, target, int8, features, calibration, web_runtime).items():
         lines = textwrap.wrap(text, LINE_WIDTH - HEADING_WIDTH, break_long_words=False, break_on_hyphens=False)
         click.echo(heading.ljust(HEADING_WIDTH) + ("\n" + " " * HEADING_WIDTH).join(lines))
