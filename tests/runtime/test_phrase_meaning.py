@@ -74,6 +74,11 @@ def test_every_language_refuses_the_same(phrase, code):
         pronounce(phrase, code)
 
 
+@pytest.mark.parametrize("code", languages())
+def test_a_dotted_name_is_a_word_too_in_every_language(code):
+    assert pronounce("marina", code)[0] in pronounce("M.A.R.I.N.A.", code)[1:]
+
+
 @pytest.mark.parametrize(
     ("phrase", "readings"),
     [

@@ -1,5 +1,6 @@
 """The alternative pronunciations of a whole typed keyword."""
 
+import re
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import chain, islice, zip_longest
 
@@ -14,6 +15,7 @@ from kws_runtime.phones import CONSONANTS, PHONES, VOWELS, Phones
 MAX_ALTERNATIVES = 16
 MAX_CHARACTERS = 200
 
+_DOTTED_NAME = re.compile(r"\b[^\W\d_](?:\.[^\W\d_]){3,}\b\.?")
 _WRITTEN_PHONES = {*PHONES, *(vowel + stress for vowel in VOWELS for stress in "012")}
 
 Spoken = tuple[Phones, ...]  # one way to say some words: the phones of each
@@ -38,7 +40,10 @@ def pronounce(phrase: str, language: str = "en") -> list[Spoken]:
     if not tokens:
         raise KeywordError(f'The phrase {phrase!r} has no words. Type the words to listen for, such as "hey computer".')
     check_symbols(text, read)
-    return _combine([_say_token(readings, tag) for readings in tokens])
+    # English knows which dotted names are words. In another language, any long one may be.
+    joined = text if tag.startswith("en") else _DOTTED_NAME.sub(lambda name: name[0].replace(".", "").lower(), text)
+    texts = [tokens] if joined == text else [tokens, read(joined)]
+    return _in_turn([_combine([_say_token(readings, tag) for readings in each]) for each in texts])
 
 
 def guessed_words(phrase: str, language: str = "en") -> list[str]:
@@ -82,6 +87,10 @@ def _say_token(readings: list[str], tag: str) -> list[Spoken]:
     """Every reading in its usual pronunciation comes before any reading's second pronunciation."""
     say, region = load_language(tag).pronounce_word, tag.partition("-")[2]
     said = [_combine([[(phones,) for phones in say(word, region)] for word in text.split()]) for text in readings]
+    return _in_turn(said)
+
+
+def _in_turn(said: list[list[Spoken]]) -> list[Spoken]:
     return _first_distinct(ways[rank] for rank in range(MAX_ALTERNATIVES) for ways in said if rank < len(ways))
 
 
