@@ -17,7 +17,6 @@ import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
-from statistics import median
 from typing import NamedTuple
 
 import numpy as np
@@ -125,15 +124,18 @@ def main() -> None:
             for name in PROGRAMS:
                 costs[name].append(measure(name, microphone, speech))
 
-    peer = median(cost.program for cost in costs[PEER])
+    medians = {name: Cost(*np.median(rounds, axis=0) - (0, playing)) for name, rounds in costs.items()}
+    peer = medians[PEER]
     print(f"CPU ms a second: the median and range of {options.rounds} rounds. {describe_machine()}.")
     print(f"The sound server's share leaves out the {playing:.1f} that it takes to play the speech to no listener.\n")
-    print("| Program | Its processes | Against Porcupine | Sound server's share |")
-    print("|---|--:|--:|--:|")
-    for name, rounds in costs.items():
-        own, server = zip(*rounds, strict=True)
-        spread = f"{median(own):.1f} ({min(own):.1f} to {max(own):.1f})"
-        print(f"| {name} | {spread} | {median(own) / peer:.2f}× | {median(server) - playing:.1f} |")
+    print(
+        "| Program | Its processes | Against Porcupine | Sound server's share | With that share | Against Porcupine |"
+    )
+    print("|---|--:|--:|--:|--:|--:|")
+    for name, cost in medians.items():
+        spread = f"{cost.program:.1f} ({min(costs[name]).program:.1f} to {max(costs[name]).program:.1f})"
+        whole = f"{cost.server:.1f} | {sum(cost):.1f} | {sum(cost) / sum(peer):.2f}×"
+        print(f"| {name} | {spread} | {cost.program / peer.program:.2f}× | {whole} |")
 
 
 if __name__ == "__main__":

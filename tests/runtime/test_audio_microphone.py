@@ -171,7 +171,6 @@ def test_recording_goes_on_while_a_suspended_reader_leaves_the_pipe_full(server,
     with closing(CaptureProcess(request)) as process:
         process.answer()
         process._requests.write(WANTED.pack(0.5))
-        process._requests.flush()
         process._is_asked = True
         server.play(np.tile(TONE, 3))
         _, after = process.read(0.5), process.read(0.01)
@@ -210,6 +209,20 @@ def test_a_read_that_is_interrupted_leaves_the_next_ones_in_step(server):
         signal.signal(signal.SIGALRM, previous)
         assert len(microphone.read()) >= 16000
         assert len(microphone.read(12000)) >= 12000
+
+
+def test_a_program_that_would_die_of_sigpipe_outlasts_its_capture_process(server):
+    code = """
+import os, signal
+from kws.profiling.live import descendants
+from kws_runtime.audio.microphone import Microphone
+signal.signal(signal.SIGPIPE, signal.SIG_DFL)
+microphone = Microphone()
+os.kill(pid := descendants(os.getpid())[0], signal.SIGKILL)
+os.waitid(os.P_PID, pid, os.WEXITED | os.WNOWAIT)
+assert microphone.read() is None
+"""
+    subprocess.run([sys.executable, "-c", code], check=True, timeout=60)
 
 
 def test_clipping_is_noticed_after_the_server_has_resampled(server):

@@ -4,7 +4,6 @@ import logging
 import threading
 from collections.abc import Callable
 from contextlib import suppress
-from numbers import Real
 from typing import Any, Self
 
 import numpy as np
@@ -33,7 +32,7 @@ class Microphone:
         backlog_seconds: float = BACKLOG_SECONDS,
         on_notice: Callable[[str], object] | None = None,
     ) -> None:
-        if not isinstance(backlog_seconds, Real) or not backlog_seconds >= 0:
+        if not (isinstance(backlog_seconds, int | float | np.number) and backlog_seconds >= 0):
             raise MicrophoneError(f"backlog_seconds must be a number, 0 or more, not {backlog_seconds!r}.")
         self.sample_rate = sample_rate
         self.dropped_seconds = 0.0

@@ -57,7 +57,8 @@ def command(
     \b
     kws listen "hey computer" "lights off"
     """
-    meter = Meter(is_shown=sys.stdout.isatty() and sys.stderr.isatty() and os.environ.get("TERM") != "dumb")
+    is_on_terminal = all(stream and stream.isatty() for stream in (sys.stdout, sys.stderr))
+    meter = Meter(is_shown=is_on_terminal and os.environ.get("TERM") != "dumb")
 
     def notify(message: str) -> None:
         meter.clear()

@@ -50,7 +50,7 @@ def choose_device(devices: list[Device], wanted: int | str | None) -> Device:
 
 def identity(devices: list[Device], device: Device) -> Device:
     """The fewest facts that tell `device` from the others. Its numbers may change when it is plugged in again."""
-    facts = {}
+    facts: Device = {}
     for key in ("model", "name", "number"):
         facts |= {"system": device["system"], key: _facts(device)[key]}
         if len(_matching(devices, facts)) == 1:

@@ -8,7 +8,7 @@ import threading
 import weakref
 from contextlib import closing, suppress
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import IO, Any, NamedTuple
 
 from kws_runtime.audio import capture
 from kws_runtime.audio.capture.devices import Device
@@ -34,19 +34,21 @@ class CaptureProcess:
     """The process ends with this object, with the program, or when it stops answering."""
 
     def __init__(self, request: dict[str, Any]) -> None:
+        # We keep both ends. Writing to a pipe with no reader would kill a program that does not ignore SIGPIPE.
+        theirs, self._requests = (os.fdopen(end, mode, 0) for end, mode in zip(os.pipe(), ("rb", "wb"), strict=True))
         process = subprocess.Popen(
             [sys.executable, "-P", "-m", capture.__name__, json.dumps(request)],
             env=os.environ | {"PYTHONPATH": os.pathsep.join(filter(None, sys.path))},
-            stdin=subprocess.PIPE,
+            stdin=theirs,
             stdout=subprocess.PIPE,
             stderr=subprocess.DEVNULL,
             start_new_session=True,  # Ctrl-C is for the parent
         )
-        assert process.stdin is not None and process.stdout is not None
-        self._requests, self._answers = process.stdin, process.stdout
+        assert process.stdout is not None
+        self._answers = process.stdout
         self._is_asked = False
         self._watchdog = Watchdog(process)
-        self._finalizer = weakref.finalize(self, _end, process, self._watchdog)
+        self._finalizer = weakref.finalize(self, _end, process, self._watchdog, theirs, self._requests, self._answers)
 
     def answer(self) -> dict[str, Any]:
         line = b""
@@ -67,9 +69,7 @@ class CaptureProcess:
         try:
             if not self._is_asked:  # it is, after a read that an exception such as KeyboardInterrupt cut short
                 self._is_asked = True
-                with suppress(OSError):  # it has ended, as the read will find
-                    self._requests.write(WANTED.pack(seconds))
-                    self._requests.flush()
+                self._requests.write(WANTED.pack(seconds))
             if len(header := self._answers.read(HEADER.size)) < HEADER.size:
                 return None
             dropped_seconds, overruns, size = HEADER.unpack(header)
@@ -113,12 +113,12 @@ class Watchdog:
                     process.kill()
 
 
-def _end(process: subprocess.Popen[bytes], watchdog: Watchdog) -> None:
+def _end(process: subprocess.Popen[bytes], watchdog: Watchdog, *pipes: IO[bytes]) -> None:
     watchdog.dismissed.set()
     process.kill()
     with suppress(subprocess.TimeoutExpired):
         process.wait(1)
-    for pipe in filter(None, (process.stdin, process.stdout)):
+    for pipe in pipes:
         # From a signal handler, the interrupted read still holds its pipe, which is closed when collected.
-        with suppress(RuntimeError, OSError):
+        with suppress(RuntimeError):
             pipe.close()

@@ -38,11 +38,10 @@ def pulse_route(name: str) -> PulseRoute | None:
     for _ in range(DEEPEST):
         kind = text(child(node, b"type"))
         if kind == "pulse":
-            named = text(child(node, b"device")), os.environ.get("PULSE_SOURCE")
-            return PulseRoute(text(child(node, b"server")), _first_source(*named))
+            return PulseRoute(text(child(node, b"server")), _source(text(child(node, b"device"))))
         if kind == "pipewire" and text(child(node, b"server")) in (None, "pipewire-0"):
-            named = os.environ.get("PIPEWIRE_NODE"), text(child(node, b"capture_node")), os.environ.get("PULSE_SOURCE")
-            return PulseRoute(None, _first_source(*named), is_pipewire=True)
+            source = _source(os.environ.get("PIPEWIRE_NODE"), text(child(node, b"capture_node")))
+            return PulseRoute(None, source, is_pipewire=True)
         if kind not in WRAPPED_AT or child(node, b"ttable"):
             break
         node = child(node, WRAPPED_AT[kind])
@@ -51,5 +50,5 @@ def pulse_route(name: str) -> PulseRoute | None:
     return None
 
 
-def _first_source(*names: str | None) -> str | None:
-    return next((name for name in names if name not in DEFAULT_SOURCE), None)
+def _source(*names: str | None) -> str | None:
+    return next((name for name in (*names, os.environ.get("PULSE_SOURCE")) if name not in DEFAULT_SOURCE), None)
