@@ -1,3 +1,4 @@
+from pathlib import Path
 from types import SimpleNamespace
 
 import numpy as np
@@ -14,12 +15,13 @@ from support.pulse import VirtualMicrophone, wait_until
 from support.speech import SAMPLE_RATE, say, write_wav
 
 PHRASE, OTHER = say("hey computer"), say("smart mirror")
+OLD_MODEL = str(Path(__file__).parents[1] / "support/stored/open-1.onnx")
 CLIPPED = np.clip(8 * PHRASE, -1, 1)
 
 
-def enroll(folder, recordings, name="ordinateur", output="me.kws"):
+def enroll(folder, recordings, name="ordinateur", output="me.kws", model="default"):
     paths = [str(write_wav(folder / f"{index}.wav", samples)) for index, samples in enumerate(recordings)]
-    return CliRunner().invoke(main, ["enroll", name, *paths, "-o", str(folder / output)])
+    return CliRunner().invoke(main, ["enroll", name, *paths, "-o", str(folder / output), "--model", model])
 
 
 def heard(path):
@@ -50,6 +52,7 @@ def test_a_bundled_model_that_does_not_hear_it_is_named(tmp_path, monkeypatch):
         ([PHRASE] * 3, {"name": "first.wav"}, "name before its recordings"),
         ([PHRASE] * 3, {"name": " "}, "name must be text"),
         ([PHRASE] * 3, {"output": "0.wav"}, "must end in .kws"),
+        ([], {"model": OLD_MODEL}, "Enrol without --model"),
         ([], {"output": "me.kws/inner.kws"}, "not a folder"),
     ],
 )
@@ -79,6 +82,7 @@ def test_the_prompter_gives_up_on_a_muted_or_lost_microphone():
         prompter(PHRASE, [], is_connected=False).take(1, 3)
 
 
+@pytest.mark.slow
 def test_a_microphone_gives_a_keyword_and_no_audio_is_stored(tmp_path):
     with (
         VirtualMicrophone() as microphone,

@@ -15,10 +15,10 @@ from kws_runtime.g2p import pronounce
 from kws_runtime.keywords.enrol.agreement import distance, odd_ones_out
 from kws_runtime.keywords.enrol.ctc import log_likelihoods, sample_labels
 from kws_runtime.keywords.enrol.enrol import BUNDLED_MODELS, enrol, unlike_takes
-from kws_runtime.keywords.enrol.hearing import Hearing
+from kws_runtime.keywords.enrol.matching import make_copies, match
 from kws_runtime.keywords.enrol.takes import cut_take, read_take
-from kws_runtime.keywords.enrolment import Enrolment, is_name
-from kws_runtime.keywords.tokens import spell
+from kws_runtime.keywords.enrolment import FORMAT_VERSION, Enrolment, is_name
+from kws_runtime.keywords.tokens import tokenise
 from kws_runtime.model import file as model_file
 from kws_runtime.model.file import load_model
 from kws_runtime.phones import PHONES
@@ -70,16 +70,26 @@ def test_it_works_with_the_tiny_model(enrolled):
 
 def test_it_shares_the_typed_keywords_pass_and_keeps_its_own_threshold(enrolled):
     detector = Detector(["hey computer", enrolled])
-    assert len(detector.engines) == 1
+    assert len(detector.keyword_sets) == 1
     assert detector.thresholds == pytest.approx([0.5, Enrolment.load(enrolled).threshold])
 
 
-def test_margins_rank_chains_as_a_detector_does():
+def matched(phrases, said):
+    model, copies = load_model("default"), make_copies([cut_take("", say(said))])
+    return match(model, [tokenise(pronounce(phrase)[0], model.phones) for phrase in phrases], copies), copies[0]
+
+
+def test_margins_are_those_behind_a_detectors_scores():
     phrases = ["smart mirror", "smart dinner", "hey computer"]
-    take = cut_take("", say("smart mirror"))
-    margins = Hearing(load_model("default"), [take]).margins([spell(pronounce(phrase)[0]) for phrase in phrases])
-    peaks = Detector(phrases).scores(say("smart mirror")).max(0)
-    assert margins.peak.mean(1).argsort().tolist() == peaks.argsort().tolist()
+    margins, copy = matched(phrases, "smart mirror")
+    scores = 1 / (1 + np.exp(-load_model("default").field("slope") * margins.peak[:, 0]))
+    assert scores == pytest.approx(Detector(phrases).scores(copy).max(0), abs=1e-4)
+
+
+def test_a_chains_margins_do_not_depend_on_those_it_shares_states_with():
+    phrases = ["lights on", "lights off", "lights office", "lie"]
+    alone = np.concatenate([matched([phrase], "lights off")[0] for phrase in phrases], 1)
+    np.testing.assert_allclose(matched(phrases, "lights off")[0], alone, atol=1e-3)
 
 
 def test_a_different_phrase_is_unlike_the_others():
@@ -164,7 +174,7 @@ def test_a_file_reads_back_as_it_was_saved(tmp_path_factory, name, pronunciation
         *({"threshold": value} for value in (0, 1, "0.5", None, float("nan"))),
         *({"name": value} for value in ("", 3, "a\x1b[2J")),
         *({"pronunciations": value} for value in ([], [""], ["QQ"], [3], ["AA"] * 17, "BD")),
-        {"format_version": 2},
+        {"format_version": FORMAT_VERSION + 1},
     ],
 )
 def test_a_damaged_or_newer_file_is_refused(enrolled, tmp_path, change):
@@ -180,5 +190,5 @@ def test_an_enrolment_behaves_the_same_after_the_bundled_model_changes(enrolled,
     shutil.copy(model_file.BUNDLED / "tiny.onnx", tmp_path / "default.onnx")
     monkeypatch.setattr(model_file, "BUNDLED", tmp_path)
     after = Detector([enrolled, "hey computer"])
-    assert (len(before.engines), len(after.engines)) == (1, 2)
+    assert (len(before.keyword_sets), len(after.keyword_sets)) == (1, 2)
     np.testing.assert_allclose(after.scores(speech)[:, 0], before.scores(speech)[:, 0], atol=1e-4)

@@ -44,11 +44,16 @@ def command(
     loaded = load_model(model)
     if not loaded.is_open:
         raise click.BadParameter(f"{model} has its keywords built in. Use 'default' or 'tiny'.", param_hint="--model")
+    if loaded.is_legacy:
+        raise click.BadParameter(
+            f"{model} is from an earlier kws. Enrol without --model; you can still listen with it.",
+            param_hint="--model",
+        )
     takes = _read(recordings, channel) if recordings else _record(name, device, channel, loaded)
     takes = _usable(takes, loaded)
     enrolment = enrol(name, takes, [*map(load_model, BUNDLED_MODELS), loaded])
     enrolment.save(output)
-    for advice in load_keywords(output, model)[0][0].advice:
+    for advice in load_keywords(output, model).advice:
         warn(advice)
     for take in unheard_takes(output, takes, model):
         warn(f"{take.label} does not set the keyword off. Enrol a longer phrase, somewhere quiet, or raise -s in use.")

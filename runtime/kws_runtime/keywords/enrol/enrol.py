@@ -5,8 +5,7 @@ from pathlib import Path
 
 from kws_runtime.detector import Detector
 from kws_runtime.keywords.enrol.agreement import odd_ones_out
-from kws_runtime.keywords.enrol.decoys import make_decoys
-from kws_runtime.keywords.enrol.hearing import Hearing
+from kws_runtime.keywords.enrol.matching import make_copies, recognise
 from kws_runtime.keywords.enrol.search import Search
 from kws_runtime.keywords.enrol.takes import SAMPLE_RATE, Take
 from kws_runtime.keywords.enrolment import Enrolment
@@ -19,14 +18,14 @@ BUNDLED_MODELS = ("default", "tiny")
 
 def enrol(name: str, takes: Sequence[Take], models: Iterable[Model]) -> Enrolment:
     """With a pronunciation fitted to each model, since each hears its own best. The file keeps the first."""
-    decoys, distinct = make_decoys(takes), list(dict.fromkeys(models))
-    searches = (Search(Hearing(model, takes), Hearing(model, decoys, speeds=(1.0,))) for model in distinct)
-    return Enrolment(name, tuple(dict.fromkeys(search.run() for search in searches)), THRESHOLD, distinct[0].graph)
+    distinct = list(dict.fromkeys(models))
+    pronunciations = dict.fromkeys(Search(model, takes).run() for model in distinct)
+    return Enrolment(name, tuple(pronunciations), THRESHOLD, distinct[0].graph)
 
 
 def unlike_takes(takes: Sequence[Take], model: Model) -> list[Take]:
     """Those that say something other than most do: all, if no phrase has a majority."""
-    return [takes[index] for index in odd_ones_out(Hearing(model, takes, speeds=(1.0,)).posteriors)]
+    return [takes[index] for index in odd_ones_out(recognise(model, make_copies(takes)))]
 
 
 def unheard_takes(path: Path, takes: Sequence[Take], model: str) -> list[Take]:
