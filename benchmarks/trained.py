@@ -15,7 +15,7 @@ from pathlib import Path
 import click
 import numpy as np
 
-from kws.evaluation.layout import Layout
+from kws.evaluation.dataset import Dataset
 from kws_runtime.audio.files import find_audio, read_audio
 from kws_runtime.detector import Detector
 
@@ -99,7 +99,7 @@ def still_firing(model: Path, clips: list[Path]) -> list[Path]:
 def main(
     test_set: Path, options: tuple, most: int, typed: bool, model: str, alarms_from: Path | None, keep: Path | None
 ) -> None:
-    phrases = Layout.find([test_set], []).phrases()
+    phrases = Dataset.find([test_set], []).phrases()
     phrases = list(phrases[:: -(-len(phrases) // most)])
     with tempfile.TemporaryDirectory() as scratch:
         first, second = ((keep or Path(scratch)) / name for name in ("trained.onnx", "retrained.onnx"))

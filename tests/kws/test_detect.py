@@ -192,11 +192,17 @@ def test_workers_start_only_when_there_is_enough_to_do(monkeypatch):
     assert count_workers([Scan("clean.wav"), Scan("-")], 2) == 1
 
 
-def test_labels_and_plot(expected):
+def test_labels_span_the_phrase_and_the_plot_shows_it():
     name = shutil.copy("clean.wav", "$\\frac$ 日本.wav")
     assert detect(name, "--labels", "a.txt", "--plot", "a.svg").exit_code == 0
     labels = [line.split("\t") for line in Path("a.txt").read_text().splitlines()]
-    assert [(keyword, float(start)) for start, _, keyword in labels] == expected
+    assert [keyword for *_, keyword in labels] == ["hey computer", "smart mirror"]
+    printed = map(json.loads, detect(name).stdout.splitlines())
+    assert [(float(start), float(end)) for start, end, _ in labels] == [
+        (each["start"], each["end"]) for each in printed
+    ]
+    spoken = 1 + np.flatnonzero(abs(say("hey computer", pause=0)) > 0.02)[[0, -1]] / 16000
+    assert list(map(float, labels[0][:2])) == pytest.approx(spoken, abs=0.2)
     picture = Path("a.svg").read_text()
     assert "<image" in picture and picture.count("<!-- smart mirror -->") == 2  # in the legend and at its event
 

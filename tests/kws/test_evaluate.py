@@ -1,4 +1,5 @@
 import json
+from itertools import product
 
 import numpy as np
 import pytest
@@ -65,6 +66,27 @@ def test_false_alarms_are_those_of_a_real_detector(folder, sensitivity):
     own = report_of(folder, "-k", "smart mirror", "-s", sensitivity)["at_sensitivity"]
     assert own["false_alarms"] == len(detector.process(audio) + detector.flush())
     assert own["keywords"]["smart mirror"]["sensitivity"] == sensitivity
+
+
+def test_false_alarms_need_no_recordings_of_the_phrase(folder):
+    arguments = "-k", "smart mirror", "-k", "hey computer", "--background", folder / "background"
+    alone, whole = report_of(*arguments), report_of(folder)
+    for point, keyword in product(("at_rate", "at_sensitivity"), ("smart mirror", "hey computer")):
+        found, expected = alone[point]["keywords"][keyword], whole[point]["keywords"][keyword]
+        assert (found["false_alarms"], found["sensitivity"]) == (expected["false_alarms"], expected["sensitivity"])
+    assert alone["at_sensitivity"]["false_alarms"] == 2 and alone["recordings"] == []
+    result = evaluate(*arguments)
+    assert "False alarms an hour" in result.stdout and "Missed" not in result.stdout and "Delay" not in result.stdout
+    assert "misses are not measured" in result.stderr
+
+
+def test_a_language_comes_from_the_option_or_from_a_prefix(tmp_path):
+    for name in ("plain/computador-azul", "prefixed/pt-BR:computador-azul"):
+        record(tmp_path / name / "a.wav", "hey computer")
+    plain, prefixed = tmp_path / "plain", tmp_path / "prefixed"
+    ways = [plain, "--language", "pt-BR"], [plain, "-k", "pt-BR:computador azul"], [prefixed], [plain]
+    *portuguese, english = (report_of(*way)["recordings"][0]["peak"] for way in ways)
+    assert len(set(portuguese)) == 1 and english not in portuguese
 
 
 def test_table_and_plot(folder, tmp_path):
@@ -135,7 +157,10 @@ def test_a_bad_file_is_reported_and_is_not_a_miss(tmp_path):
     ("arguments", "message"),
     [
         (["clean/hey-computer"], "Say what is spoken"),
-        (["background"], "Give a folder of recordings"),
+        (["background"], "Say whose false alarms"),
+        (["-k", "lights off"], "Give a folder of recordings"),
+        (["-k", "lights off", "background", "--plot", "det.png"], "--plot needs misses"),
+        (["-k", "lights off", "-b", __file__], "no sound that can be read"),
         (["clean", "--plot", "det.png"], "--plot needs false alarms"),
         ([".", "--plot", "det.txt"], "must end in .png"),
         ([".", "-k", "lights off"], "is named for 'lights off'"),

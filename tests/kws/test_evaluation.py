@@ -9,37 +9,35 @@ from hypothesis import strategies as st
 from scipy import stats
 
 from kws.evaluation.alarms import Alarms, event_times
+from kws.evaluation.dataset import Dataset
 from kws.evaluation.endpoint import Sounds
 from kws.evaluation.intervals import count_interval, mean_rate_interval
-from kws.evaluation.layout import Layout
 from kws.evaluation.measure import allowed_false_alarms
-from kws.evaluation.playing import Recording, Take
+from kws.evaluation.playing import Recording, ScoredGroup
 from kws_runtime.errors import KwsError
 
-FRAME = 0.12
 
-
-def plain_count(scores, threshold, frame_seconds=FRAME):
-    times = event_times(scores, threshold, frame_seconds)
+def plain_count(scores, threshold):
+    times = event_times(scores, threshold)
     return int((np.diff(times, prepend=-9) >= 1 - 1e-6).sum())
 
 
-def alarms_of(scores, capacity=10_000, own_threshold=0.5, frame_seconds=FRAME):
-    alarms = Alarms(own_threshold, frame_seconds, capacity)
+def alarms_of(scores, capacity=10_000, own_threshold=0.5):
+    alarms = Alarms(own_threshold, capacity)
     for block in np.array_split(scores, 7):
         alarms.add(block)
     return alarms
 
 
 @settings(derandomize=True, deadline=None, max_examples=40)
-@given(st.integers(0, 10_000), st.sampled_from([0.04, 0.08, 0.12]), st.sampled_from([4, 30]))
-def test_sweep_agrees_with_replaying_the_whole_stream(seed, frame_seconds, sparseness):
-    scores = (np.random.default_rng(seed).random(600) ** sparseness).round(2).astype(np.float32)
-    alarms = alarms_of(scores, frame_seconds=frame_seconds)
-    assert alarms.count(0.5) == plain_count(scores, 0.5, frame_seconds)
+@given(st.integers(0, 10_000), st.sampled_from([10, 30, 100]))
+def test_sweep_agrees_with_replaying_the_whole_stream(seed, sparseness):
+    scores = (np.random.default_rng(seed).random(1800) ** sparseness).round(2).astype(np.float32)
+    alarms = alarms_of(scores)
+    assert alarms.count(0.5) == plain_count(scores, 0.5)
     for allowed, threshold in enumerate(alarms.lowest_thresholds(range(6))):
-        assert plain_count(scores, threshold, frame_seconds) <= allowed
-        assert plain_count(scores, scores[scores < threshold].max(), frame_seconds) > allowed
+        assert plain_count(scores, threshold) <= allowed
+        assert plain_count(scores, scores[scores < threshold].max()) > allowed
 
 
 def test_threshold_is_the_peak_of_the_first_alarm_too_many():
@@ -60,8 +58,8 @@ def test_the_search_stops_at_the_score_of_steady_sound():
     assert alarms_of(scores, capacity=len(scores)).lowest_thresholds([0, 2]) == [scores[0]] * 2
 
 
-def test_keeping_only_the_highest_frames_changes_nothing():
-    scores = np.random.default_rng(0).random(20_000).astype(np.float32) ** 40
+def test_keeping_only_the_highest_steps_changes_nothing():
+    scores = np.random.default_rng(0).random(60_000).astype(np.float32) ** 120
     few, every = alarms_of(scores, capacity=50), alarms_of(scores, capacity=len(scores))
     assert few.lowest_thresholds([0, 2, 20]) == every.lowest_thresholds([0, 2, 20])
     assert few.count(0.5) == plain_count(scores, 0.5) > 50
@@ -76,10 +74,10 @@ def test_allowed_false_alarms(rate, hours, allowed):
 
 
 def test_an_event_belongs_to_the_recording_in_which_it_fires():
-    scores = np.zeros(70, np.float32)
-    scores[[19, 61]] = 0.9  # the first peaks in one recording and fires in the next; the second is after the end
+    scores = np.zeros(210, np.float32)
+    scores[[59, 183]] = 0.9  # the first peaks in one recording and fires in the next; the second is after the end
     recordings = [Recording(Path(), start, start + 2.4, None) for start in (0, 2.4, 4.8)]
-    first, second, last = Take(recordings, scores, FRAME).first_events(0.5)
+    first, second, last = ScoredGroup(recordings, scores).first_events(0.5)
     assert np.isnan(first) and 2.4 < second < 3 and last == pytest.approx(7.2)
 
 
@@ -121,36 +119,36 @@ def test_only_a_recording_that_stops_soon_is_lengthened():
     assert sounds_of((2.5, 3.7)).missing_tail == pytest.approx(0.5)
 
 
-def layout_of(root, *files, background=()):
+def dataset_of(root, *files, background=()):
     for name in files:
         (root / name).parent.mkdir(parents=True, exist_ok=True)
         (root / name).touch()
-    return Layout.find([root], [root / name for name in background])
+    return Dataset.find([root], [root / name for name in background])
 
 
-def counts(takes):
-    return {take: len(paths) for take, paths in takes.items()}
+def counts(groups):
+    return {group: len(paths) for group, paths in groups.items()}
 
 
 def test_phrases_and_conditions_come_from_folder_names(tmp_path):
     files = "near/lights-on/a.wav", "near/lights-on/b.wav", "far/Lights_On/a.wav", "far/what's-up/a.wav"
-    layout = layout_of(tmp_path, *files, "Background/radio/b.wav", "near/notes.txt")
-    assert layout.phrases() == ["Lights On", "what's up"]
-    assert layout.background == [tmp_path / "Background/radio/b.wav"]
-    assert counts(layout.takes(["lights on!", "other"])) == {("lights on!", "near"): 2, ("lights on!", "far"): 1}
+    dataset = dataset_of(tmp_path, *files, "Background/radio/b.wav", "near/notes.txt")
+    assert dataset.phrases() == ["Lights On", "what's up"]
+    assert dataset.background == [tmp_path / "Background/radio/b.wav"]
+    assert counts(dataset.groups(["lights on!", "other"])) == {("lights on!", "near"): 2, ("lights on!", "far"): 1}
 
 
 def test_speakers_folders_under_a_phrase_are_played_together(tmp_path):
-    layout = layout_of(tmp_path / "set", "lights-on/1/a.wav", "lights-on/2/a.wav", "stop/1/a.wav")
-    assert counts(layout.takes(["lights on"])) == {("lights on", "set"): 2}
+    dataset = dataset_of(tmp_path / "set", "lights-on/1/a.wav", "lights-on/2/a.wav", "stop/1/a.wav")
+    assert counts(dataset.groups(["lights on"])) == {("lights on", "set"): 2}
 
 
 def test_background_inside_the_folder_is_never_a_recording(tmp_path):
-    layout = layout_of(tmp_path / "mine", "a.wav", "radio/b.wav", "background/c.wav", background=["radio"])
-    assert counts(layout.takes(["lights on"])) == {("lights on", "mine"): 1}
-    assert layout.background == [tmp_path / "mine/radio/b.wav"]
+    dataset = dataset_of(tmp_path / "mine", "a.wav", "radio/b.wav", "background/c.wav", background=["radio"])
+    assert counts(dataset.groups(["lights on"])) == {("lights on", "mine"): 1}
+    assert dataset.background == [tmp_path / "mine/radio/b.wav"]
 
 
 def test_other_phrases_recordings_are_not_taken_for_a_misspelt_keyword(tmp_path):
     with pytest.raises(KwsError, match="is named for 'light on'"):
-        layout_of(tmp_path, "lights-on/a.wav", "stop/a.wav").takes(["light on"])
+        dataset_of(tmp_path, "lights-on/a.wav", "stop/a.wav").groups(["light on"])

@@ -7,17 +7,19 @@ import threading
 from collections.abc import Callable, Generator, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from kws.cli.options import warn
 from kws.cli.output.lines import format_label, printable
-from kws_runtime.audio.channels import Samples
 from kws_runtime.audio.conversion import RawFormat
 from kws_runtime.audio.files import stream_audio
 from kws_runtime.detection import Detection
 from kws_runtime.detector import Detector
 from kws_runtime.errors import AudioError, KwsError
 from kws_runtime.files import replacing
+
+if TYPE_CHECKING:
+    from kws.cli.output.timeline import Timeline
 
 STDIN = "-"
 SECONDS_PER_WORKER = 500  # less audio is scanned in about the time that a process takes to start
@@ -50,10 +52,8 @@ def scan_file(detector: Detector, scan: Scan) -> Iterator[Finding]:
     has_audio = False
     detector.reset()
     try:
-        for block, scores, found in _track(detector, scan):
+        for found in _detect(detector, scan, timeline):
             has_audio = True
-            if timeline:
-                timeline.add(block, scores)
             if timeline or scan.labels:
                 detections += found
             yield from found
@@ -86,11 +86,17 @@ def _attempt(save: Callable[..., None], *arguments: Any) -> Iterator[KwsError]:
         yield error
 
 
-def _track(detector: Detector, scan: Scan) -> Iterator[tuple[Samples, Samples, list[Detection]]]:
+def _detect(detector: Detector, scan: Scan, timeline: "Timeline | None") -> Iterator[list[Detection]]:
+    """The detections in each block."""
     source: Any = sys.stdin.buffer if scan.file == STDIN else scan.file
     for block in stream_audio(source, detector.sample_rate, scan.channel, scan.raw, _warn_of_guess):
         try:
-            yield block, *detector.track(block)
+            if timeline:
+                scores, found = detector.track(block)
+                timeline.add(block, scores)
+                yield found
+            else:
+                yield detector.process(block)
         except AudioError as error:
             raise AudioError(f"{scan.file}: {error}") from None
 

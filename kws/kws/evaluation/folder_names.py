@@ -12,5 +12,6 @@ def name_key(name: str) -> str:
 
 
 def folder_phrase(name: str) -> str:
-    """The phrase that a folder is named for: hyphens and underscores are spaces."""
-    return re.sub(r"[-_\s]+", " ", name).strip()
+    """The phrase that a folder is named for: hyphens and underscores are spaces, except in a prefix like "pt-BR:"."""
+    prefix, colon, text = name.partition(":") if without_prefix(name) != name.strip() else ("", "", name)
+    return prefix + colon + re.sub(r"[-_\s]+", " ", text).strip()

@@ -10,17 +10,17 @@ from typing import Any
 import numpy as np
 
 from kws.evaluation.alarms import Alarms
+from kws.evaluation.dataset import Groups
 from kws.evaluation.intervals import count_interval, mean_rate_interval
-from kws.evaluation.layout import Takes
-from kws.evaluation.playing import Player, Take
+from kws.evaluation.playing import Player, ScoredGroup
 from kws_runtime.detector import Detector
 from kws_runtime.errors import AudioError
+from kws_runtime.sensitivity import HIGHEST, LOWEST, other_of
 
 FORMAT_VERSION = 1
 # A rate is typed rounded: 0.37 an hour in 5.40 hours is 1.998 false alarms, and means 2.
 ROUNDING = 0.02
 CURVE_MOST_AN_HOUR, CURVE_FEWEST, CURVE_POINTS = 10, 8, 14
-LOWEST_SENSITIVITY, HIGHEST_SENSITIVITY = 0.01, 0.99  # beyond these, a detector changes no further
 CLEAN = "clean"
 
 Report = dict[str, Any]
@@ -28,27 +28,27 @@ Report = dict[str, Any]
 
 @dataclass(frozen=True)
 class Scores:
-    takes: dict[str, dict[str, Take]]  # by keyword, then condition
+    groups: dict[str, dict[str, ScoredGroup]]  # by keyword, then condition
     alarms: dict[str, Alarms]
     hours: float
 
     @property
     def conditions(self) -> list[str]:
-        return list(dict.fromkeys(condition for takes in self.takes.values() for condition in takes))
+        return list(dict.fromkeys(condition for groups in self.groups.values() for condition in groups))
 
     @property
-    def timed_takes(self) -> list[tuple[str, Take]]:
+    def timed_groups(self) -> list[tuple[str, ScoredGroup]]:
         """Those in which a phrase's end can be trusted: noise, echo and other words all move it."""
         names = self.conditions
         timed = next((name for name in names if name.casefold() == CLEAN or len(names) == 1), None)
-        return [(keyword, takes[timed]) for keyword, takes in self.takes.items() if timed in takes]
+        return [(keyword, groups[timed]) for keyword, groups in self.groups.items() if timed in groups]
 
 
 def allowed_false_alarms(rate: float, hours: float) -> int:
     return math.floor(rate * hours + ROUNDING)
 
 
-def evaluate(player: Player, recordings: Takes, background: Sequence[Path], rate: float, gap: float) -> Report:
+def evaluate(player: Player, recordings: Groups, background: Sequence[Path], rate: float, gap: float) -> Report:
     scores = _play(player, recordings, background, gap)
     own = dict(zip(player.detector.keywords, map(float, player.detector.thresholds), strict=True))
     points = {"at_sensitivity": own}
@@ -56,7 +56,7 @@ def evaluate(player: Player, recordings: Takes, background: Sequence[Path], rate
     if scores.hours:
         allowed = allowed_false_alarms(rate, scores.hours)
         allowances = _curve_allowances(allowed, scores.hours)
-        lowest = {keyword: scores.alarms[keyword].lowest_thresholds(allowances) for keyword in scores.takes}
+        lowest = {keyword: scores.alarms[keyword].lowest_thresholds(allowances) for keyword in scores.groups}
         for index, count in enumerate(allowances):
             thresholds = {keyword: found[index] for keyword, found in lowest.items()}
             report["curve"].append(_curve_point(scores, thresholds, count))
@@ -67,14 +67,17 @@ def evaluate(player: Player, recordings: Takes, background: Sequence[Path], rate
     return report | {"recordings": _recordings(scores, points), "problems": player.problems, "notes": _notes(scores)}
 
 
-def _play(player: Player, recordings: Takes, background: Sequence[Path], gap: float) -> Scores:
-    takes: dict[str, dict[str, Take]] = {}
+def _play(player: Player, recordings: Groups, background: Sequence[Path], gap: float) -> Scores:
+    groups: dict[str, dict[str, ScoredGroup]] = {} if recordings else {name: {} for name in player.detector.keywords}
     for (keyword, condition), paths in recordings.items():
-        if (take := player.take(keyword, paths, gap)).recordings:
-            takes.setdefault(keyword, {})[condition] = take
-    if not takes:
+        if (group := player.group(keyword, paths, gap)).recordings:
+            groups.setdefault(keyword, {})[condition] = group
+    if not groups:
         raise AudioError(f"No recording can be read. {player.problems[0]}")
-    return Scores(takes, *player.background(background))
+    scores = Scores(groups, *player.background(background))
+    if not (recordings or scores.hours):
+        raise AudioError(" ".join(["The background holds no sound that can be read.", *player.problems[:1]]))
+    return scores
 
 
 def _curve_allowances(allowed: int, hours: float) -> list[int]:
@@ -83,7 +86,7 @@ def _curve_allowances(allowed: int, hours: float) -> list[int]:
 
 
 def _curve_point(scores: Scores, thresholds: dict[str, float], allowed: int) -> Report:
-    keywords = {keyword: _misses_by_condition(takes, thresholds[keyword]) for keyword, takes in scores.takes.items()}
+    keywords = {keyword: _misses_by_condition(groups, thresholds[keyword]) for keyword, groups in scores.groups.items()}
     return {
         "allowed_false_alarms": allowed,
         "false_alarms_per_hour": allowed / scores.hours,
@@ -96,19 +99,17 @@ def _curve_point(scores: Scores, thresholds: dict[str, float], allowed: int) -> 
 
 
 def _operating_point(scores: Scores, thresholds: dict[str, float], detector: Detector) -> Report:
-    defaults = dict(
-        pair for engine in detector.engines for pair in zip(engine.keywords, engine.thresholds, strict=True)
-    )
-    delays = {keyword: _delays(take, thresholds[keyword]) for keyword, take in scores.timed_takes}
+    defaults = {keyword.name: keyword.threshold for each in detector.keyword_sets for keyword in each.keywords}
+    delays = {keyword: _delays(group, thresholds[keyword]) for keyword, group in scores.timed_groups}
     keywords: Report = {
         keyword: {
             "threshold": thresholds[keyword],
             "sensitivity": _sensitivity(defaults[keyword], thresholds[keyword]),
-            "conditions": _misses_by_condition(takes, thresholds[keyword]),
+            "conditions": _misses_by_condition(groups, thresholds[keyword]),
             **_false_alarms(scores.alarms[keyword].count(thresholds[keyword]), scores.hours),
             **_delay(delays.get(keyword, [])),
         }
-        for keyword, takes in scores.takes.items()
+        for keyword, groups in scores.groups.items()
     }
     return {
         "conditions": _means([keyword["conditions"] for keyword in keywords.values()], scores.conditions),
@@ -120,15 +121,14 @@ def _operating_point(scores: Scores, thresholds: dict[str, float], detector: Det
 
 def _sensitivity(default: float, threshold: float) -> float | None:
     """The setting, rounded down, that moves `default` to `threshold`. None if even the lowest is too sensitive."""
-    exact = default * (1 - threshold) / (default * (1 - threshold) + (1 - default) * threshold)
-    rounded = math.floor(exact * 1000 + 1e-3) / 1000
-    return min(rounded, HIGHEST_SENSITIVITY) if rounded >= LOWEST_SENSITIVITY else None
+    rounded = math.floor(other_of(default, threshold) * 1000 + 1e-3) / 1000
+    return min(rounded, HIGHEST) if rounded >= LOWEST else None
 
 
-def _misses_by_condition(takes: dict[str, Take], threshold: float) -> Report:
+def _misses_by_condition(groups: dict[str, ScoredGroup], threshold: float) -> Report:
     return {
-        condition: _misses([(int(np.isnan(take.first_events(threshold)).sum()), len(take.recordings))])
-        for condition, take in takes.items()
+        condition: _misses([(int(np.isnan(group.first_events(threshold)).sum()), len(group.recordings))])
+        for condition, group in groups.items()
     }
 
 
@@ -155,8 +155,8 @@ def _false_alarms(count: int, hours: float) -> Report:
     }
 
 
-def _delays(take: Take, threshold: float) -> list[float]:
-    pairs = zip(take.recordings, take.first_events(threshold).tolist(), strict=True)
+def _delays(group: ScoredGroup, threshold: float) -> list[float]:
+    pairs = zip(group.recordings, group.first_events(threshold).tolist(), strict=True)
     delays = (recording.sounds.delay(time - recording.start) for recording, time in pairs if not math.isnan(time))
     return [delay for delay in delays if delay is not None]
 
@@ -168,16 +168,18 @@ def _delay(delays: list[float]) -> Report:
 
 def _recordings(scores: Scores, points: dict[str, dict[str, float]]) -> list[Report]:
     rows = []
-    for keyword, takes in scores.takes.items():
-        for condition, take in takes.items():
-            missed = {name: np.isnan(take.first_events(thresholds[keyword])) for name, thresholds in points.items()}
+    for keyword, groups in scores.groups.items():
+        for condition, group in groups.items():
+            missed = {name: np.isnan(group.first_events(thresholds[keyword])) for name, thresholds in points.items()}
             rows += [
-                {"file": str(recording.path), "keyword": keyword, "condition": condition, "peak": take.peak(recording)}
+                {"file": str(recording.path), "keyword": keyword, "condition": condition, "peak": group.peak(recording)}
                 | {f"missed_{name}": bool(flags[index]) for name, flags in missed.items()}
-                for index, recording in enumerate(take.recordings)
+                for index, recording in enumerate(group.recordings)
             ]
     return rows
 
 
 def _notes(scores: Scores) -> list[str]:
+    if not scores.conditions:
+        return ["With no recordings of the phrase, misses are not measured."]
     return [] if scores.hours else ["With no background, false alarms are not measured. Add: --background FOLDER"]

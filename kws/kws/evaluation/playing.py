@@ -11,37 +11,37 @@ from kws.evaluation.endpoint import Sounds
 from kws_runtime.audio.files import read_audio, stream_audio
 from kws_runtime.detector import FLUSH_SECONDS, Detector
 from kws_runtime.errors import AudioError
+from kws_runtime.steps import STEP_SECONDS
 
-FRAMES_A_BATCH = 2048
-FRAMES_KEPT, FEWEST_KEPT_A_KEYWORD = 1_000_000, 2048
+STEPS_A_BATCH = 4096
+STEPS_KEPT, FEWEST_KEPT_A_KEYWORD = 1_000_000, 4096
 
 
 @dataclass(frozen=True)
 class Recording:
     path: Path
-    start: float  # seconds into its take, as is `end`
+    start: float  # seconds into its group, as is `end`
     end: float
     sounds: Sounds
 
 
 @dataclass(frozen=True)
-class Take:
+class ScoredGroup:
     """One keyword's recordings in one condition, and its scores on them."""
 
     recordings: list[Recording]
     scores: np.ndarray
-    frame_seconds: float
 
     def first_events(self, threshold: float) -> np.ndarray:
         """The time of the first event inside each recording, or NaN where it was missed."""
         starts, ends = np.array([(recording.start, recording.end) for recording in self.recordings]).T
         # As in `Detector.flush`, an event just after the last sample counts as at it.
-        times = np.append(np.minimum(event_times(self.scores, threshold, self.frame_seconds), ends[-1]), np.inf)
+        times = np.append(np.minimum(event_times(self.scores, threshold), ends[-1]), np.inf)
         following = times[np.searchsorted(times, starts, "right")]
         return np.where(following <= ends, following, np.nan)
 
     def peak(self, recording: Recording) -> float:
-        first, last = (int(seconds / self.frame_seconds) for seconds in (recording.start, recording.end))
+        first, last = (int(seconds / STEP_SECONDS) for seconds in (recording.start, recording.end))
         return float(self.scores[first : None if recording is self.recordings[-1] else last].max(initial=0))
 
 
@@ -55,8 +55,8 @@ class Player:
     def background(self, paths: Iterable[Path]) -> tuple[dict[str, Alarms], float]:
         """Every keyword's alarms, and the hours played."""
         detector, played = self.detector, 0
-        capacity = max(FEWEST_KEPT_A_KEYWORD, FRAMES_KEPT // len(detector.keywords))
-        alarms = [Alarms(float(threshold), detector.frame_seconds, capacity) for threshold in detector.thresholds]
+        capacity = max(FEWEST_KEPT_A_KEYWORD, STEPS_KEPT // len(detector.keywords))
+        alarms = [Alarms(float(threshold), capacity) for threshold in detector.thresholds]
         batch: list[np.ndarray] = []
         waiting = 0
         detector.reset()
@@ -65,7 +65,7 @@ class Player:
                 for block in stream_audio(path, detector.sample_rate):
                     batch.append(self._scores(path, block))
                     played, waiting = played + len(block), waiting + len(batch[-1])
-                    if waiting >= FRAMES_A_BATCH:
+                    if waiting >= STEPS_A_BATCH:
                         _share_out(batch, alarms)
                         batch, waiting = [], 0
             except AudioError as error:
@@ -74,7 +74,7 @@ class Player:
         _share_out([*batch, self._silence(FLUSH_SECONDS)], alarms)
         return dict(zip(detector.keywords, alarms, strict=True)), played / detector.sample_rate / 3600
 
-    def take(self, keyword: str, paths: Iterable[Path], gap: float) -> Take:
+    def group(self, keyword: str, paths: Iterable[Path], gap: float) -> ScoredGroup:
         """Each recording is lengthened by `gap` seconds of silence, or by more if it stops too soon for its event."""
         rate, column = self.detector.sample_rate, self.detector.keywords.index(keyword)
         recordings, scores, played = [], [], 0
@@ -95,7 +95,7 @@ class Player:
                 recordings.append(Recording(path, start, played / rate, sounds))
             self._on_file(path)
         scores.append(self._silence(FLUSH_SECONDS)[:, column])
-        return Take(recordings, np.concatenate(scores), self.detector.frame_seconds)
+        return ScoredGroup(recordings, np.concatenate(scores))
 
     def _scores(self, path: Path, samples: np.ndarray) -> np.ndarray:
         try:

@@ -11,7 +11,7 @@ MOST_ROWS = 20
 def summarise(report: Report) -> str:
     own, hours = report["at_sensitivity"], report["background_hours"]
     counts = ", ".join(f"{misses['recordings']} {name}" for name, misses in own["conditions"].items())
-    parts = [f"Keywords: {len(own['keywords'])}. Recordings: {counts}. Background: {hours:.3g} hours."]
+    parts = [f"Keywords: {len(own['keywords'])}. Recordings: {counts or 'none'}. Background: {hours:.3g} hours."]
     if report["at_rate"]:
         rate, allowed = report["target_false_alarms_per_hour"], report["allowed_false_alarms"]
         title = f"At {rate:g} false alarms an hour (at most {allowed} for each keyword in this background)"
@@ -34,7 +34,7 @@ def _table(point: Report) -> str:
         ]
     if len(keywords) > 1:
         rows.append([f"Mean of {len(keywords)}", *_cells(point, conditions), ""])
-    return format_columns(rows)
+    return format_columns(rows if conditions else [[*row[:-2], row[-1]] for row in rows])  # nor any delay
 
 
 def _cells(found: Report, conditions: Sequence[str]) -> list[str]:

@@ -18,7 +18,7 @@ MOST_AN_HOUR, LONGEST_GAP_SECONDS = 100, 10
 
 
 @click.command()
-@click.argument("folders", nargs=-1, required=True, type=click.Path(True, False, path_type=Path), metavar="FOLDER...")
+@click.argument("folders", nargs=-1, type=click.Path(True, False, path_type=Path), metavar="[FOLDER]...")
 @keyword_options
 @detector_options
 @click.option(
@@ -58,34 +58,37 @@ def command(
     """Measure misses against false alarms, on recordings of phrases and background audio.
 
     A set is laid out as CONDITION/PHRASE/*.wav or PHRASE/*.wav, beside background/. Without -k, its phrases are the
-    folders' names.
+    folders' names. With only background, it measures only false alarms.
 
     \b
     kws evaluate -k "hey computer" recordings --background podcasts
+    kws evaluate -k "hey computer" --background podcasts
     kws evaluate my-set --plot det.png
     kws evaluate my-set -k hey-computer.onnx
     """
-    from kws.evaluation.layout import Layout
+    from kws.evaluation.dataset import Dataset
     from kws.evaluation.measure import evaluate
     from kws.evaluation.playing import Player
     from kws.evaluation.summary import summarise
 
     if math.isnan(rate + gap):
         raise click.UsageError("--false-alarms and --gap must be numbers.")
-    layout = Layout.find(folders, background)
-    if plot and not layout.background:
+    dataset = Dataset.find(folders, background)
+    if plot and not dataset.background:
         raise click.UsageError("--plot needs false alarms to draw. Add: --background FOLDER")
+    if plot and not dataset.recordings:
+        raise click.UsageError("--plot needs misses to draw. Add a folder of recordings of the phrase.")
     if not (options["keywords"] or options["keywords_file"]):
-        options["keywords"] = layout.phrases()
+        options["keywords"] = dataset.phrases()
     detector = build_detector(**options)
-    takes = layout.takes(detector.keywords)
-    for keyword in sorted(set(detector.keywords) - {keyword for keyword, _ in takes}):
+    groups = dataset.groups(detector.keywords)
+    for keyword in sorted(set(detector.keywords) - {keyword for keyword, _ in groups}) if groups else ():
         warn(f"No folder is named for {keyword!r}, so it is left out.")
-    files = [*(path for paths in takes.values() for path in paths), *layout.background]
+    files = [*(path for paths in groups.values() for path in paths), *dataset.background]
     hidden = not sys.stderr.isatty()
     with click.progressbar(length=sum(map(_size, files)), label="Playing", file=sys.stderr, hidden=hidden) as bar:
-        report = evaluate(Player(detector, lambda path: bar.update(_size(path))), takes, layout.background, rate, gap)
-    report["problems"] = layout.problems + report["problems"]
+        report = evaluate(Player(detector, lambda path: bar.update(_size(path))), groups, dataset.background, rate, gap)
+    report["problems"] = dataset.problems + report["problems"]
     for message in (*(f"Error: {problem}" for problem in report["problems"]), *report["notes"]):
         warn(printable(message))
     click.echo(json.dumps(report) if as_json else summarise(report))

@@ -12,6 +12,7 @@ from kws.cli.output.lines import printable
 from kws_runtime.audio.channels import Samples
 from kws_runtime.detection import Detection
 from kws_runtime.detector import Detector
+from kws_runtime.steps import STEP_SECONDS
 
 WINDOW_SECONDS, HOP_SECONDS = 0.025, 0.01
 RANGE_DB = 70
@@ -58,7 +59,7 @@ class Timeline:
         self._hop = round(HOP_SECONDS * detector.sample_rate)
         self._unused = np.zeros(len(self._window) // 2, np.float32)
         self._spectra = Columns(len(self._window) // 2 + 1, HOP_SECONDS)
-        self._scores = Columns(len(detector.keywords), detector.frame_seconds)
+        self._scores = Columns(len(detector.keywords), STEP_SECONDS)
 
     def add(self, samples: Samples, scores: Samples) -> None:
         self._scores.add(scores)
@@ -80,7 +81,8 @@ class Timeline:
         top = max(0.0, float(decibels.max()))
         extent = (0, self._spectra.ends[-1], 0, self._detector.sample_rate / 2000)
         axes.imshow(decibels, "magma", aspect="auto", origin="lower", extent=extent, vmin=top - RANGE_DB, vmax=top)
-        axes.vlines([event.time for event in detections], *extent[2:], colors="white", linewidths=1)
+        spans = [(event.start, event.end - event.start) for event in detections]
+        axes.broken_barh(spans, extent[2:], facecolor="none", edgecolor="white", linewidth=1)
         axes.set_ylabel("Frequency (kHz)")
 
     def _draw_scores(self, axes: Axes, detections: Sequence[Detection]) -> None:
