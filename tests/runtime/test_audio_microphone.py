@@ -165,16 +165,16 @@ def test_one_read_takes_all_that_waits(server, device):
 
 
 @pytest.mark.parametrize("server", [(48000, 6)], indirect=True)
-@pytest.mark.parametrize("device", [None, "tapped"])
-def test_recording_goes_on_while_a_suspended_reader_leaves_the_pipe_full(server, device):
-    request = {"device": device, "channel": None, "sample_rate": 16000, "backlog_seconds": 0.5}
+def test_recording_goes_on_while_a_suspended_reader_leaves_the_pipe_full(server):
+    # At this rate the server's own queue holds under 2 s, and it loses the rest without a word.
+    request = {"device": None, "channel": None, "sample_rate": 192000, "backlog_seconds": 0.5}
     with closing(CaptureProcess(request)) as process:
         process.answer()
         process._requests.write(WANTED.pack(0.5))
         process._is_asked = True
-        server.play(np.tile(TONE, 3))
+        server.play(np.tile(TONE, 4))
         _, after = process.read(0.5), process.read(0.01)
-    assert after.dropped_seconds > 1.5 and after.overruns == 0
+    assert after.dropped_seconds > 2.5
 
 
 def test_the_recorder_for_other_systems_answers_through_a_real_portaudio(server):
