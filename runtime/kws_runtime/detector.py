@@ -13,14 +13,14 @@ from kws_runtime.detection import Detection
 from kws_runtime.errors import KeywordError
 from kws_runtime.framing import Framer
 from kws_runtime.keywords.loading import Given, Loaded, file_versions, listed, load_keywords
-from kws_runtime.keywords.rivals import Rivalry, rivalry
+from kws_runtime.keywords.rivals import Rivalry, no_rivalry, rivalry
 from kws_runtime.keywords.set import KeywordSet
 from kws_runtime.legacy.scoring import FrameScoring
 from kws_runtime.samples import INT16, checked
 from kws_runtime.scoring import Scoring
 from kws_runtime.sensitivity import DEFAULT_SENSITIVITY, Sensitivity, sensitivities, shifted_thresholds
 from kws_runtime.steps import SAMPLE_RATE, STEP_LENGTH, STEP_SECONDS
-from kws_runtime.trigger import Trigger
+from kws_runtime.trigger import SeparateTriggers, Trigger
 
 FLUSH_SECONDS = 1.08  # silence enough for a model to finish a phrase
 LISTS_KEPT = 16
@@ -34,6 +34,7 @@ class Detector:
     A keyword is a phrase, a pronunciation such as "/HH EY/", or the path of a file from `kws train`, `kws enroll`
     or `kws export`. `sensitivity`, from 0 to 1, is one number or one for each keyword's name. `model` scores the
     typed and enrolled keywords: "default", "tiny" or a path. `language` is that of phrases with no prefix like "es:".
+    With `each`, keywords do not compete: every one fires as it would alone, so one utterance may give several events.
     """
 
     frame_seconds = STEP_SECONDS  # of each row of scores
@@ -45,7 +46,7 @@ class Detector:
     keyword_sets: list[KeywordSet]
     rivalry: Rivalry
     scorings: list[Scoring | FrameScoring]
-    _trigger: Trigger
+    _trigger: Trigger | SeparateTriggers
     _framer: Framer
     _steps: int  # scored since the start
     _latest_steps: int  # in the last call of the graphs
@@ -58,9 +59,10 @@ class Detector:
         sensitivity: Sensitivity = DEFAULT_SENSITIVITY,
         model: str | PathLike[str] = "default",
         language: str = "en",
+        each: bool = False,
     ) -> None:
         self._load = lru_cache(LISTS_KEPT)(partial(_load, model=model))
-        self._sensitivity, self._language = sensitivity, language
+        self._sensitivity, self._language, self._each = sensitivity, language, each
         self._choose(*self._prepare(keywords, sensitivity, language))
         self._start_stream(sample_rate)
 
@@ -102,7 +104,7 @@ class Detector:
         for part in (self._framer, *self.scorings):
             part.reset()
         self._steps, self._latest_steps, self._early = 0, 0, []
-        self._trigger = Trigger(self.keywords, self.thresholds, self.rivalry)
+        self._start_trigger()
         self._framer.wait_for(1)
 
     def clone(self, sample_rate: int | None = None, only: Collection[str] | None = None) -> "Detector":
@@ -122,14 +124,15 @@ class Detector:
         """Change the keywords, with no audio or time lost. What is not given is as the detector was made."""
         prepared = self._prepare(keywords, sensitivity, language or self._language)
         early = self._advance(_NOTHING) + self._trigger.fire(self._steps)
-        earlier, last_end = self.scorings, self._trigger.last_end
+        earlier, earlier_trigger = self.scorings, self._trigger
         self._choose(*prepared)
         self._start_scoring()
         for scoring in self.scorings:
             for each in earlier:
                 scoring.go_on_from(each)  # type: ignore[arg-type]
-        self._trigger = Trigger(self.keywords, self.thresholds, self.rivalry)
-        self._trigger.last_end, self._early, self._latest_steps, self._framer.room = last_end, early, 0, 0
+        self._start_trigger()
+        self._trigger.go_on_from(earlier_trigger)  # type: ignore[arg-type]
+        self._early, self._latest_steps, self._framer.room = early, 0, 0
 
     @property
     def thresholds(self) -> np.ndarray:
@@ -164,7 +167,8 @@ class Detector:
         self.languages = tuple(keyword.language for keyword in loaded.keywords)
         thresholds.flags.writeable = False
         self._thresholds, self._lowest_threshold = thresholds, thresholds.min()
-        self.rivalry = rivalry(loaded.keywords, tuple(np.isfinite(thresholds).tolist()))
+        can_fire = tuple(np.isfinite(thresholds).tolist())
+        self.rivalry = no_rivalry(loaded.keywords) if self._each else rivalry(loaded.keywords, can_fire)
 
     def _start_stream(self, sample_rate: int) -> None:
         self._framer = Framer(sample_rate)
@@ -172,14 +176,17 @@ class Detector:
         self._start_scoring()
         self.reset()
 
+    def _start_trigger(self) -> None:
+        self._trigger = (SeparateTriggers if self._each else Trigger)(self.keywords, self.thresholds, self.rivalry)
+
     def _start_scoring(self) -> None:
         multiple = math.lcm(*(each.steps_a_call for each in self.keyword_sets))
         self._framer.set_multiple(multiple)
         places = {name: place for place, name in enumerate(self.keywords)}
         by_set = [[places[name] for name in each.names] for each in self.keyword_sets]
-        audio, has_rivals = self._framer.audio, np.isfinite(self.thresholds).sum() > 1
+        audio, has_rivals = self._framer.audio, np.isfinite(self.thresholds).sum() > 1 and not self._each
         self.scorings = [
-            FrameScoring(each, audio, self.thresholds[own], multiple, has_rivals)
+            FrameScoring(each, audio, self.thresholds[own], multiple, has_rivals, self._each)
             if each.model.is_legacy
             else Scoring(each, audio, self.thresholds[own])
             for each, own in zip(self.keyword_sets, by_set, strict=True)

@@ -67,6 +67,37 @@ class Trigger:
                 found += self.update(before + row + 1, scores[row], ages[row])
         return found
 
+    def go_on_from(self, earlier: "Trigger") -> None:
+        """What `earlier` has fired on is not to fire again."""
+        self.last_end = earlier.last_end
+
+
+class SeparateTriggers:
+    """A trigger for each keyword, so that none competes with another. It stands in for a `Trigger`."""
+
+    def __init__(self, names: Sequence[str], thresholds: np.ndarray, rivalry: Rivalry) -> None:
+        self._thresholds, self.due = thresholds, 0
+        self._triggers = {
+            name: Trigger([name], thresholds[at : at + 1], Rivalry([rivalry.patience[at]], [0]))
+            for at, name in enumerate(names)
+        }
+
+    def fire(self, step: int) -> list[Detection]:
+        self.due = 0
+        return [event for trigger in self._triggers.values() for event in trigger.fire(step)]
+
+    def run(self, before: int, scores: np.ndarray, ages: np.ndarray) -> list[Detection]:
+        found, are_high = [], (scores > self._thresholds).any(0).tolist()
+        for at, trigger in enumerate(self._triggers.values()):
+            if are_high[at] or trigger.due:
+                found += trigger.run(before, scores[:, at : at + 1], ages[:, at : at + 1])
+        self.due = min((trigger.due for trigger in self._triggers.values() if trigger.due), default=0)
+        return sorted(found, key=lambda event: event.time)
+
+    def go_on_from(self, earlier: "SeparateTriggers") -> None:
+        for name in self._triggers.keys() & earlier._triggers.keys():
+            self._triggers[name].go_on_from(earlier._triggers[name])
+
 
 def events(scores: np.ndarray, names: Sequence[str], thresholds: np.ndarray) -> list[Detection]:
     """What unrelated keywords with these thresholds would fire on recorded (steps, keywords) scores."""

@@ -257,3 +257,11 @@ def test_sensitivity_is_set_overall_in_a_list_and_for_one_keyword():
 def test_bad_options_get_a_message(arguments, message):
     result = detect("clean.wav", *arguments)
     assert result.exit_code == 1 and message in result.stderr
+
+
+@pytest.mark.parametrize("jobs", [1, pytest.param(2, marks=pytest.mark.slow)])
+def test_with_each_a_phrase_does_not_hide_the_word_in_it(jobs):
+    arguments = "-k", "computer", "-j", jobs, "clean.wav", shutil.copy("clean.wav", "copy.wav")
+    assert len(events(detect(*arguments))) == 4
+    found = sorted(keyword for keyword, _ in events(detect("--each", *arguments)))
+    assert found == sorted(2 * ["computer", "hey computer", "smart mirror"])

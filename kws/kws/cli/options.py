@@ -75,7 +75,12 @@ def build_detector(
 
 
 def load_detector(
-    keywords: Sequence[str], keywords_file: Path | None, sensitivity: Sequence[str], model: str, language: str = "en"
+    keywords: Sequence[str],
+    keywords_file: Path | None,
+    sensitivity: Sequence[str],
+    model: str,
+    language: str = "en",
+    each: bool = False,
 ) -> tuple["Detector", dict[str, Any]]:
     """As `build_detector`, with the arguments from which another process can build the same Detector."""
     from kws_runtime.detector import Detector
@@ -89,7 +94,13 @@ def load_detector(
     for keyword in keywords:
         check_ending(keyword, "Give the sensitivity with -s")
     overall, named = _parse_sensitivities(sensitivity)
-    settings: dict[str, Any] = {"keywords": wanted, "sensitivity": overall, "model": model, "language": language}
+    settings: dict[str, Any] = {
+        "keywords": wanted,
+        "sensitivity": overall,
+        "model": model,
+        "language": language,
+        "each": each,
+    }
     detector = Detector(**settings)
     own = [(keyword, value) for keyword, value in listed.items() if value is not None] + named
     if own:

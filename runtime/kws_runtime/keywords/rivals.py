@@ -17,6 +17,11 @@ class Rivalry(NamedTuple):
     ranks: list[int]  # a keyword that holds another outranks it, whatever their scores
 
 
+def no_rivalry(keywords: tuple[Keyword, ...]) -> Rivalry:
+    """Each as if it were listed alone."""
+    return Rivalry([PATIENCE if keyword.sounds else 0 for keyword in keywords], [0] * len(keywords))
+
+
 @lru_cache(maxsize=16)
 def rivalry(keywords: tuple[Keyword, ...], can_fire: tuple[bool, ...]) -> Rivalry:
     said = [[tuple(way.split()) for way in k.sounds if on] for k, on in zip(keywords, can_fire, strict=True)]

@@ -28,6 +28,7 @@ LABEL_SUFFIXES = (".txt",)
 @keyword_options
 @detector_options
 @channel_option
+@click.option("--each", is_flag=True, help="Report every keyword as if it were the only one, to search an archive.")
 @click.option("--json", "as_json", is_flag=True, help="Print a line of JSON for each detection.")
 @click.option(
     "--plot",
