@@ -16,15 +16,17 @@ FEWEST_INT8_WEIGHTS = 8192
 # An input's range is this much wider than the signal that it was measured on.
 HEADROOM = 1.25
 
-Range = tuple[float, float]
+# How far rounding trusts the signal's correlations: lower is further.
+DAMPING = 0.02
 
 
 class Int8Linear(nn.Module):
-    def __init__(self, linear: nn.Linear, inputs: Range) -> None:
+    def __init__(self, linear: nn.Linear, inputs: Tensor) -> None:
+        """`inputs` are rows like those that it will be given."""
         super().__init__()
-        rows, scales = _rounded(linear.weight)
+        rows, scales = _rounded(linear.weight, inputs)
         bias = torch.zeros(len(rows)) if linear.bias is None else linear.bias.detach()
-        _keep(self, weights=rows.T.contiguous(), scales=scales.ravel(), bias=bias, **_grid(*inputs))
+        _keep(self, weights=rows.T.contiguous(), scales=scales.ravel(), bias=bias, **_grid(inputs))
         self.width = len(rows)
 
     def forward(self, rows: Tensor) -> Tensor:
@@ -33,15 +35,15 @@ class Int8Linear(nn.Module):
 
 
 class Int8Gru(nn.Module):
-    def __init__(self, cell: Gru, inputs: Range) -> None:
+    def __init__(self, cell: Gru, inputs: Tensor, states: Tensor) -> None:
         super().__init__()
         (of_input, of_state), biases = (
             [_update_gate_first(matmul.get_parameter(name)) for matmul in (cell.of_input, *cell.of_state)]
             for name in ("weight", "bias")
         )
         names = ("of_input", "input_scales", "of_state", "state_scales")
-        _keep(self, **dict(zip(names, (*_rounded(of_input), *_rounded(of_state)), strict=True)))
-        _keep(self, biases=torch.cat(biases, 1), **_grid(*inputs))
+        _keep(self, **dict(zip(names, (*_rounded(of_input, inputs), *_rounded(of_state, states)), strict=True)))
+        _keep(self, biases=torch.cat(biases, 1), **_grid(inputs))
         self.hidden = cell.hidden
 
     def forward(self, inputs: Tensor, state: State) -> tuple[Tensor, State]:
@@ -75,25 +77,23 @@ class ScannedCell(nn.Module):
 
 
 def with_operators(network: Network, features: Tensor, scan: Callable[..., Tensors]) -> Network:
-    """A copy to trace, whose inputs' ranges are those that (batch, windows, MELS) `features` give."""
-    network, ranges = copy.deepcopy(network), dict[nn.Module, Range]()
-
-    def measure(module: nn.Module, inputs: tuple[Tensor]) -> None:
-        low, high = ranges.get(module, (0.0, 0.0))
-        ranges[module] = min(low, HEADROOM * float(inputs[0].min())), max(high, HEADROOM * float(inputs[0].max()))
-
-    linears = {name: module for name, module in network.acoustic.named_modules() if isinstance(module, nn.Linear)}
-    hooks = [module.register_forward_pre_hook(measure) for module in linears.values()]
+    """A copy to trace, whose rounding is fitted to what (batch, windows, MELS) `features` give each layer."""
+    network = copy.deepcopy(network)
+    seen = {module: list[Tensor]() for module in network.acoustic.modules() if isinstance(module, nn.Linear)}
+    hooks = [module.register_forward_pre_hook(lambda module, given: seen[module].extend(given)) for module in seen]
     with torch.no_grad():
         network.eval()(features)
     for hook in hooks:
         hook.remove()
+    inputs = {module: torch.cat(rows) for module, rows in seen.items()}
     for layer in network.acoustic.layers:
-        cell = layer.cell
-        layer.cell = Int8Gru(cell, ranges[cell.of_input]) if type(cell) is Gru else ScannedCell(cell, scan)
+        if type(cell := layer.cell) is Gru:
+            layer.cell = Int8Gru(cell, inputs[cell.of_input], inputs[cell.of_state[0]])
+        else:
+            layer.cell = ScannedCell(cell, scan)
     for name, module in list(network.acoustic.named_modules()):
         if isinstance(module, nn.Linear) and module.weight.numel() >= FEWEST_INT8_WEIGHTS:
-            network.acoustic.set_submodule(name, Int8Linear(module, ranges[module]))
+            network.acoustic.set_submodule(name, Int8Linear(module, inputs[module]))
     return network
 
 
@@ -102,13 +102,19 @@ def _keep(module: nn.Module, **tensors: Tensor) -> None:
         module.register_buffer(name, tensor)
 
 
-def _rounded(weights: Tensor) -> tuple[Tensor, Tensor]:
-    """Whole numbers, and a scale for each row of them."""
+def _rounded(weights: Tensor, inputs: Tensor) -> tuple[Tensor, Tensor]:
+    """Whole numbers, and a scale for each row of them. Each column's error is made up for by the later ones (GPTQ)."""
     scales = weights.detach().abs().amax(-1, keepdim=True).clamp(min=1e-12) / LARGEST_WEIGHT
-    return (weights.detach() / scales).round().to(torch.int8), scales
+    left, moments = (weights.detach() / scales).double(), inputs.double().T @ inputs.double()
+    moments += torch.eye(len(moments)) * (DAMPING * moments.diag().mean() + 1e-9)
+    for column, row in enumerate(torch.linalg.cholesky(moments.inverse(), upper=True)):
+        error = left[..., column] - left[..., column].round().clamp(-LARGEST_WEIGHT, LARGEST_WEIGHT)
+        left[..., column:] -= error[..., None] * (row[column:] / row[column])
+    return left.round().to(torch.int8), scales
 
 
-def _grid(low: float, high: float) -> dict[str, Tensor]:
+def _grid(inputs: Tensor) -> dict[str, Tensor]:
+    low, high = HEADROOM * min(float(inputs.min()), 0), HEADROOM * max(float(inputs.max()), 0)
     step = max(high - low, 1e-6) / 255
     return {"x_step": torch.tensor(step), "x_zero": torch.tensor(round(-low / step), dtype=torch.uint8)}
 

@@ -1,16 +1,16 @@
 """`kws corpus` from end to end."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import partial
 from pathlib import Path
 
 from filelock import FileLock, Timeout
 
 from kws_models.checkpoint import load_network
-from kws_models.corpus import aligner, prepare
+from kws_models.corpus import aligner, espeak, prepare
 from kws_models.corpus.downloads import DOWNLOADS, download
-from kws_models.corpus.layouts import read_source
+from kws_models.corpus.layouts import base_language, read_source
 from kws_models.corpus.split import with_both_sides
 from kws_models.corpus.store import Corpus, Recording
 from kws_models.nn.widening import with_phones
@@ -40,10 +40,16 @@ def build_corpus(
     views: int = VIEWS,
     jobs: int = 1,
     rooms: Sequence[Path] = (),
+    language: str | None = None,
 ) -> Prepared:
     """Add to the corpus in `folder` whatever it lacks. A source is a folder, a manifest or a download's name."""
     network = None if aligner_name == "sphinx" else with_phones(load_network(aligner_name), PHONES)
     recordings = [recording for source in sources for recording in read_source(_local(source, folder))]
+    if language:
+        code = base_language(language, "--language")
+        recordings = [replace(each, language=code) if each.language == "en" else each for each in recordings]
+    for other in {recording.language for recording in recordings} - {"en"}:
+        espeak.pronunciations(["a"], other)  # fails now, and not after hours of features
     built = Prepared(Corpus.open_or_create(folder, views))
     corpus = built.corpus
     try:

@@ -61,7 +61,7 @@ def _manifest(path: Path, audio_folder: Path) -> Iterator[Recording]:
             raise KwsError(f"{path}, line {number}, has more cells than the header. Put its text in quotation marks.")
         cells = {field: row[index].strip().strip('"') for field, index in columns.items() if index < len(row)}
         if (audio := cells.pop("audio", "")).strip("`"):
-            cells["language"] = _base_language(cells.get("language") or "en", f"{path}, line {number},")
+            cells["language"] = base_language(cells.get("language") or "en", f"{path}, line {number},")
             yield Recording(str(audio_folder / audio.replace("\\", "/")), **cells)  # type: ignore[arg-type]
 
 
@@ -85,7 +85,7 @@ def _rows(path: Path, lines: list[str], start: int, delimiter: str) -> Iterator[
     raise KwsError(f"{path}, line {number}, has a quotation mark that is not closed. Close it, or remove it.")
 
 
-def _base_language(name: str, place: str) -> str:
+def base_language(name: str, place: str) -> str:
     """pt-BR, pt_BR and Portuguese are all pt."""
     code = LANGUAGE_CODES.get(name.lower()) or re.split("[-_]", name.lower())[0]
     if not re.fullmatch("[a-z]{2,3}", code):

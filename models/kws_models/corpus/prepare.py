@@ -25,7 +25,8 @@ def with_transcripts(corpus: Corpus, recordings: list[Recording]) -> list[Record
     log = corpus.folder / "transcripts.jsonl"
     lines = log.read_text().split("\n") if log.exists() else []
     texts = dict(json.loads(line) for line in lines if line.endswith('"]'))
-    missing = [Path(recording.path) for recording in recordings if not recording.text and recording.path not in texts]
+    english = (recording for recording in recordings if recording.language == "en")
+    missing = [Path(recording.path) for recording in english if not recording.text and recording.path not in texts]
     if missing:
         with log.open("a", buffering=1) as file:
             for path, text in tqdm(transcribe(missing), "transcribing", len(missing), unit="clip"):

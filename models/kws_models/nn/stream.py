@@ -17,7 +17,7 @@ Step = Callable[..., Tensors]
 
 
 def scan(step: Step, state: Tensors, sequences: Tensors, constants: Tensors, like: Tensors) -> Tensors:
-    """The last state, and then each of the steps' outputs, stacked. Those have the shapes of `like`, which export needs."""
+    """The last state, and then the steps' outputs, stacked. Export needs to be told that those are shaped `like` these."""
     history = []
     for inputs in zip(*sequences, strict=True):
         results = step(*state, *inputs, *constants)

@@ -33,7 +33,7 @@ class Batches:
 
     def draw(self, random: np.random.Generator, size: int, seconds: float) -> Batch:
         windows = round(seconds * FRAMES_A_SECOND / 2 / WINDOWS_A_STEP) * WINDOWS_A_STEP
-        crops = self._crops.draw(random, size, windows, self._data.isolated)
+        crops = self._crops.draw(random, size, windows, self._data.isolated, self._data.long_pauses)
         speechless = round(size * self._data.speechless)
         crops.alignment[:speechless] = 0
         return Batch(self._augment(crops.power, random, speechless), crops.alignment)

@@ -28,7 +28,6 @@ from kws_runtime.phones import PHONES, VOWELS
 STOPS = ("B", "CH", "D", "DH", "DX", "G", "JH", "K", "P", "T")
 STRETCH = np.array([1.0, *(1.2 if phone in VOWELS else 0.5 if phone in STOPS else 0.85 for phone in PHONES)])
 POWER = np.expm1(np.arange(256) * FEATURE_STEP).astype(np.float32)
-LONG_PAUSES = 0.2  # of all; they teach the model that a phrase does not go on after one
 MOST_SILENCE = 22  # frames of a recording's own pause that a run keeps
 
 
@@ -57,14 +56,16 @@ class CropSampler:
         other._word_starts, other._cumulative = word_starts, np.arange(1, len(word_starts) + 1) / len(word_starts)
         return other
 
-    def draw(self, random: np.random.Generator, batch: int, windows: int, isolated: float) -> Crops:
-        """`isolated` is the share of runs that are a few slow words."""
+    def draw(
+        self, random: np.random.Generator, batch: int, windows: int, isolated: float, long_pauses: float = 0.0
+    ) -> Crops:
+        """`isolated` is the share of runs that are a few slow words, and `long_pauses` that of the pauses."""
         sources = np.zeros((batch, 2 * windows), np.int64)
         views, gains = np.zeros_like(sources), np.zeros(sources.shape, np.float32)
         alignment = np.zeros((batch, 2 * windows, 4), np.uint8)
         corpus = (self._alignment, self._word_starts, self._cumulative, self._features.shape[1])
         for row in range(batch):
-            _fill(random, *corpus, isolated, sources[row], views[row], gains[row], alignment[row])
+            _fill(random, *corpus, isolated, long_pauses, sources[row], views[row], gains[row], alignment[row])
         power = POWER.take(self._features[sources[:, 1::2], views[:, 1::2]])
         return Crops(power * gains[:, 1::2, None], alignment)
 
@@ -90,6 +91,7 @@ def _fill(
     cumulative: np.ndarray,
     view_count: int,
     isolated: float,
+    long_pauses: float,
     sources: np.ndarray,
     views: np.ndarray,
     gains: np.ndarray,
@@ -130,7 +132,7 @@ def _fill(
 
         # The last frame dies away into the pause, as it would in a room.
         decay = np.exp(-random.uniform(0.25, 1.2))
-        pause = random.integers(36, 170) if random.random() < LONG_PAUSES else random.integers(6, 36)
+        pause = random.integers(36, 170) if random.random() < long_pauses else random.integers(6, 36)
         for _ in range(min(int(pause), len(sources) - at)):
             gain = gain * decay if gain > 1e-12 else 0.0
             sources[at], views[at], gains[at] = frame, view, gain

@@ -24,6 +24,8 @@ class Data:
     snr_db: tuple[float, float] = (4.0, 28.0)
     # The share of crops that are noise or music alone, as loud as speech.
     speechless: float = 0.0
+    # The share of pauses that are long, which teach the model that a phrase does not go on after one.
+    long_pauses: float = 0.2
     # The share of crops with one other talker behind them.
     talker: float = 0.25
     # Makes the words of a source, or of a language, more or less likely than 1.

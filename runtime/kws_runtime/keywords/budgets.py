@@ -28,6 +28,6 @@ def word_budgets(tokens: np.ndarray, slack: float, cutoffs: np.ndarray | float) 
     """For (..., states, 3) tokens. `cutoffs` is the value at which each state's chain scores one half."""
     is_first = tokens[..., 0] == BEFORE
     is_between_words = (tokens[..., 2] == STARTS_WORD) & ~np.roll(is_first, 1, -1)
-    ceilings = np.where(is_between_words, np.maximum(cutoffs, slack) + slack, NO_CEILING) * ~is_first
+    ceilings = np.where(is_between_words, np.maximum(cutoffs, slack) + slack, NO_CEILING * ~is_first)
     debt_rates = np.where(is_between_words, DEBT_RATE, 1) * ~is_first
     return Budgets(*(table.astype(np.float32) for table in (ceilings, debt_rates, slack * is_first)))

@@ -1,4 +1,4 @@
-"""Pronunciations as the tokens that a model's keyword encoder reads: a row of phone, stress and place for each state."""
+"""Pronunciations as the tokens that a keyword encoder reads: a row of phone, stress and place for each state."""
 
 from collections.abc import Iterable
 

@@ -1,6 +1,6 @@
 """The model file: one ONNX graph that describes itself in its metadata, which docs/models.md lists.
 
-Every model has the input `samples`, the outputs `scores` and `ages`, and for each piece of state `x` an output `next_x`.
+Every model has the input `samples`, the outputs `scores` and `ages`, and for each state `x` an output `next_x`.
 An open model also takes keyword tables as inputs and carries the encoder that makes them. A closed one has its tables
 as constants. A finished one, which export has lowered or merged, has no stages and runs only as it stands.
 """

@@ -30,6 +30,7 @@ MOST_PROBLEMS_SHOWN = 10
 @click.option(
     "--rooms", multiple=True, type=click.Path(exists=True, path_type=Path), help="Measured room responses. Repeatable."
 )
+@click.option("--language", metavar="CODE", help="That of these sources, if they do not say.  [default: en]")
 @click.option("--aligner", default="aligner", metavar="CHECKPOINT", help="Your own aligner, or 'sphinx' to start one.")
 @click.option("--realign", is_flag=True, help="Align everything again.")
 @click.option("--transcribe", is_flag=True, help="Let Whisper label recordings that have no text.")
@@ -41,6 +42,7 @@ def command(
     output: Path | None,
     noise: tuple[Path, ...],
     rooms: tuple[Path, ...],
+    language: str | None,
     aligner: str,
     realign: bool,
     transcribe: bool,
@@ -59,7 +61,7 @@ def command(
     folder = output or bank_folder()
     if not sources and not (folder / "speech.jsonl").exists():
         sources = agree_to_starter(folder, yes)
-    built = build_corpus(folder, sources, noise, aligner, realign, transcribe, views, jobs, rooms)
+    built = build_corpus(folder, sources, noise, aligner, realign, transcribe, views, jobs, rooms, language)
     for problem in built.problems[:MOST_PROBLEMS_SHOWN]:
         warn(problem)
     if built.problems:

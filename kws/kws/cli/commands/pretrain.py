@@ -1,6 +1,5 @@
 """`kws pretrain`: train an acoustic model from a recipe, calibrate it and export it."""
 
-from dataclasses import asdict
 from pathlib import Path
 
 import click
@@ -16,40 +15,39 @@ from kws.cli.bank import bank_folder, corpus_option
 )
 @click.option("--set", "overrides", multiple=True, metavar="TABLE.KEY=VALUE", help="Change the recipe. Repeatable.")
 @click.option("--device", "device_name", type=click.Choice(["auto", "cpu", "cuda"]), default="auto", show_default=True)
+@click.option("--bundle", is_flag=True, help="Also make it the installed kws's model of the recipe's name.")
 def command(
-    recipe_name: str, corpus_folder: Path | None, output: Path | None, overrides: tuple[str, ...], device_name: str
+    recipe_name: str,
+    corpus_folder: Path | None,
+    output: Path | None,
+    overrides: tuple[str, ...],
+    device_name: str,
+    bundle: bool,
 ) -> None:
     """Train an acoustic model. RECIPE is a TOML file, or the name of a bundled one, such as default or tiny.
 
     The run's folder gets model.onnx, for --model, and model.pt. Run it again to resume.
     """
-    import torch
-
-    from kws_export.from_torch.open_model import open_model, save_model
-    from kws_models.checkpoint import save_checkpoint
+    from kws_export.from_torch.open_model import open_model
+    from kws_models.checkpoint import CHECKPOINTS
     from kws_models.corpus.store import Corpus
-    from kws_models.train import processes
-    from kws_models.train.calibrate import calibrate
-    from kws_models.train.loop import Run
+    from kws_models.train.pretrain import pretrain
     from kws_models.train.recipe import find_recipe, read_recipe
+    from kws_runtime.files import replacing
+    from kws_runtime.model.file import BUNDLED
 
     path = find_recipe(recipe_name)
-    recipe, corpus = read_recipe(path, overrides), Corpus(corpus_folder or bank_folder())
-    folder = output or Path("runs", path.stem)
-    torch.set_flush_denormal(True)
-    with processes.joined(device_name) as device:
-        run = Run(recipe, corpus, folder, device)
-        run.train()
-        if processes.rank():
-            return
-
-    # Exported from the weights as model.pt stores them, so that the two files agree.
-    network = run.network.cpu().eval().half().float()
-    can_listen = recipe.training.keywords > 0
-    if can_listen and not recipe.model.bidirectional:
-        calibrate(network, corpus, recipe.calibration)
-    save_checkpoint(folder / "model.pt", network, torch.float16, recipe=asdict(recipe))
+    recipe, folder = read_recipe(path, overrides), output or Path("runs", path.stem)
+    if not (network := pretrain(recipe, Corpus(corpus_folder or bank_folder()), folder, device_name)):
+        return
     click.echo(f"Wrote {folder / 'model.pt'}")
-    if can_listen:
-        save_model(open_model(network.half().float()), folder / "model.onnx")
-        click.echo(f'Wrote {folder / "model.onnx"}. Try: kws listen --model {folder / "model.onnx"} "hey computer"')
+    files = {CHECKPOINTS / f"{path.stem}.pt": (folder / "model.pt").read_bytes()} if bundle else {}
+    if recipe.training.keywords:
+        places = [folder / "model.onnx", *[BUNDLED / f"{path.stem}.onnx"] * bundle]
+        files |= dict.fromkeys(places, open_model(network).graph)
+    for place, content in files.items():
+        with replacing(place) as scratch:
+            scratch.write_bytes(content)
+        click.echo(f"Wrote {place}")
+    if recipe.training.keywords:
+        click.echo(f'Try: kws listen --model {folder / "model.onnx"} "hey computer"')

@@ -29,6 +29,10 @@ def look_up(word: str) -> tuple[Phones, ...]:
     return tuple(tuple(field.split()) for field in line[len(key) :].decode().split("\t"))
 
 
+def all_words() -> list[str]:
+    return [line.partition("\t")[0] for line in _mapped_lexicon()[:].decode().splitlines()[1:]]
+
+
 @cache
 def _mapped_lexicon() -> mmap.mmap:
     with LEXICON_PATH.open("rb") as file:
