@@ -5,10 +5,13 @@ import zlib
 from collections.abc import Callable
 from typing import NamedTuple
 
+import numpy as np
+
+from kws_models.edits import fewest_edits
 from kws_models.g2p.alignment import Entry
 from kws_models.g2p.lexicon import Lexicon
 from kws_runtime.g2p.en.guessing import without_stress
-from kws_runtime.phones import Phones
+from kws_runtime.phones import PHONES, Phones
 
 
 class ErrorRates(NamedTuple):
@@ -47,9 +50,5 @@ def _is_spelled_out(word: str, phones: Phones, lexicon: Lexicon) -> bool:
 
 
 def _edit_distance(first: Phones, second: Phones) -> int:
-    row = list(range(len(second) + 1))
-    for phone in first:
-        above, row = row, [row[0] + 1]
-        for index, other in enumerate(second):
-            row.append(min(above[index] + (phone != other), above[index + 1] + 1, row[-1] + 1))
-    return row[-1]
+    phrase, spoken = (np.array([1 + PHONES.index(phone) for phone in phones], np.uint8) for phones in (first, second))
+    return fewest_edits(phrase, spoken, whole=True)

@@ -6,6 +6,7 @@ from torch import Tensor
 from torch.nn import functional
 
 from kws_models.corpus.store import PHONE
+from kws_models.nn.config import WINDOWS_A_STEP
 from kws_models.nn.network import TRAINING_SLOPE, Network
 from kws_models.nn.scorer import path_values
 from kws_models.train.negatives import STATES, Trials
@@ -13,6 +14,7 @@ from kws_runtime.keywords.budgets import word_budgets
 from kws_runtime.keywords.tables import NO_PATH
 from kws_runtime.keywords.tokens import FIRST_PHONE
 
+FRAMES_A_STEP = 2 * WINDOWS_A_STEP  # of the corpus
 # In the corpus's frames of 10 ms, after a phrase's end and the model's delay: a phrase has to score by the first,
 # and its score has to have fallen by the second.
 LATEST_PEAK, FALLEN = 8, 28
@@ -38,23 +40,31 @@ def keyword_losses(
 ) -> dict[str, Tensor]:
     margins, logits = trial_margins(network, embeddings, trials)
     end_frame, edits = _tensors(embeddings, trials.end_frame, trials.edits)
-    delay, frames = network.config.delay_frames, alignments.shape[1]
-    since_end = torch.arange(1, margins.shape[2] + 1).to(edits) * (frames // margins.shape[2]) - end_frame[..., None]
+    delay, weights = (
+        network.config.delay_frames,
+        torch.where(edits == 1, ONE_EDIT_WEIGHT, (end_frame >= 0) | (edits > 1)),
+    )
+    losses = dict(zip(("miss", "false"), peak_losses(margins, end_frame, weights, delay), strict=True))
+    if guidance:
+        losses["guide"] = guidance * _guide(logits, trials, alignments, delay)
+    return losses
+
+
+def peak_losses(margins: Tensor, end_frames: Tensor, weights: Tensor, delay: int) -> tuple[Tensor, Tensor]:
+    """For misses and for false alarms: a phrase must peak soon after it ends and then fall, and nowhere else.
+
+    `margins` is (batch, phrases, steps). `end_frames` is -1 for a phrase that is not said; `weights` is for firing.
+    """
+    since_end = torch.arange(1, margins.shape[2] + 1).to(end_frames) * FRAMES_A_STEP - end_frames[..., None]
 
     def peak(within: Tensor) -> Tensor:
         return TRAINING_SLOPE * margins.masked_fill(~within, NO_PATH).amax(2)
 
-    said = end_frame >= 0
+    said = end_frames >= 0
     count = said.sum().clamp(min=1)
     missed = functional.softplus(-peak((since_end >= 0) & (since_end <= delay + LATEST_PEAK))).clamp(max=WORST_MISS)
     fired = functional.softplus(peak(~said[..., None] | (since_end > delay + FALLEN)))
-    losses = {
-        "miss": (missed * said).sum() / count,
-        "false": (fired * torch.where(edits == 1, ONE_EDIT_WEIGHT, said | (edits > 1))).sum() / count,
-    }
-    if guidance:
-        losses["guide"] = guidance * _guide(logits, trials, alignments, delay)
-    return losses
+    return (missed * said).sum() / count, (fired * weights).sum() / count
 
 
 def _guide(logits: Tensor, trials: Trials, alignments: np.ndarray, delay: int) -> Tensor:

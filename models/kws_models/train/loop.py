@@ -19,6 +19,7 @@ from kws_models.nn.widening import with_phones
 from kws_models.precision import fast_arithmetic
 from kws_models.train import processes
 from kws_models.train.batches import Batch, Batches
+from kws_models.train.carrying import carried
 from kws_models.train.keyword_loss import keyword_losses
 from kws_models.train.optimiser import Optimiser
 from kws_models.train.phone_loss import distillation_loss, phone_losses
@@ -88,9 +89,7 @@ class Run:
         processes.average_gradients(self._optimiser.parameters)
         self._optimiser.step(self.step, settings.steps, settings.cooldown)
         self.step += 1
-        # A model that only ever starts cold drifts once it has run for longer than a crop.
-        kept = torch.rand(settings.batch, device=self.device) >= settings.state_reset
-        return {name: value.detach() * kept.view(-1, *[1] * (value.dim() - 1)) for name, value in state.items()}
+        return carried(state, settings.state_reset)
 
     def _losses(
         self, source: Batches, batch: Batch, state: States | None, random: np.random.Generator

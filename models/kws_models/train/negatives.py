@@ -12,6 +12,7 @@ import numba
 import numpy as np
 
 from kws_models.corpus.store import PHONE, SILENCE, STARTS, STRESS, UNUSABLE, WORD_START
+from kws_models.edits import fewest_edits
 from kws_runtime.keywords.tokens import (
     AFTER,
     ANY_PLACE,
@@ -181,7 +182,7 @@ def _interrupted(random: np.random.Generator, phones: np.ndarray) -> np.ndarray:
 
 
 @numba.njit(cache=True)
-def _swapped(random: np.random.Generator, phrase: np.ndarray, corpus: np.ndarray) -> np.ndarray:
+def swap_word(random: np.random.Generator, phrase: np.ndarray, corpus: np.ndarray) -> np.ndarray:
     """`phrase`, of three words or more, with an inner word dropped, or swapped for one of about its length."""
     words = np.flatnonzero(phrase[:, _STARTS_WORD])
     inner = random.integers(1, len(words) - 1)
@@ -241,19 +242,6 @@ def _short_lookalike(random: np.random.Generator, phones: np.ndarray, corpus: np
 
 
 @numba.njit(cache=True)
-def fewest_edits(phrase: np.ndarray, spoken: np.ndarray) -> int:
-    """The edit distance from the phones `phrase` to the stretch of `spoken` that is most like it."""
-    row = np.zeros(len(spoken) + 1, np.int64)
-    for phone in phrase:
-        diagonal = row[0]
-        row[0] += 1
-        for index in range(len(spoken)):
-            cost = min(diagonal + (phone != spoken[index]), row[index] + 1, row[index + 1] + 1)
-            diagonal, row[index + 1] = row[index + 1], cost
-    return row.min()
-
-
-@numba.njit(cache=True)
 def _fill(
     random: np.random.Generator,
     phones: np.ndarray,
@@ -281,7 +269,7 @@ def _fill(
         elif end and chain < SAID + EDITED:
             phrase = _edited(random, phones[start:end], corpus)
         elif end and is_swapped:
-            phrase = _swapped(random, phones[start:end], corpus)
+            phrase = swap_word(random, phones[start:end], corpus)
         elif 0 < end - start <= SHORT_PHONES:
             phrase = _short_lookalike(random, phones[start:end], corpus)
         else:

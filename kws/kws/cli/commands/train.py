@@ -1,4 +1,4 @@
-"""`kws train`: a model specialised for a few phrases, from their text alone or with recordings."""
+"""`kws train`: a model fine-tuned for a few phrases, from their text alone or with recordings."""
 
 import os
 import shlex
@@ -10,21 +10,23 @@ import click
 
 from kws.cli.bank import bank_folder
 from kws.cli.commands.corpus import command as corpus_command
-from kws.cli.options import warn
+from kws.cli.options import language_option, warn
 from kws_runtime.errors import KeywordError, KwsError
 
 if TYPE_CHECKING:
-    from kws_models.train.finetune.specialise import Specialised
-    from kws_runtime.keywords.tokens import Tokens
+    from kws_models.train.finetune.pipeline import FineTuned
+    from kws_runtime.g2p import Spoken
+    from kws_runtime.keywords.set import Keyword
 
 MOST_PHRASES = 50
 MOST_FILES_NAMED = 5
-RELIABLE_HELD_OUT_HOURS = 0.5
+PARITY_STEPS = 900
 
 
 @click.command("train")
 @click.argument("phrases", nargs=-1, metavar="PHRASE...")
 @click.option("-o", "--output", required=True, type=click.Path(dir_okay=False, path_type=Path), metavar="FILE.onnx")
+@language_option
 @click.option(
     "--recordings",
     "recordings_folder",
@@ -57,6 +59,7 @@ RELIABLE_HELD_OUT_HOURS = 0.5
 def command(
     phrases: Sequence[str],
     output: Path,
+    language: str,
     recordings_folder: Path | None,
     negative_paths: tuple[Path, ...],
     corpus_folder: Path | None,
@@ -75,53 +78,58 @@ def command(
         raise click.BadParameter("It must be a number.", param_hint="--false-alarms")
     phrases = list(dict.fromkeys(phrases))
     takes = recordings_by_phrase(recordings_folder, phrases) if recordings_folder else {name: [] for name in phrases}
-    spelt, negative_files = _spelt(list(takes)), audio_in(negative_paths)
+    keywords, negative_files = _pronounced(list(takes), language), audio_in(negative_paths)
     _check_output(output)
 
     import torch
 
-    from kws_export.from_torch.open_model import open_model, save_model
+    from kws_export.from_torch.open_model import open_model
     from kws_export.passes.freezing import freeze
+    from kws_export.passes.metadata import serialised
     from kws_models.checkpoint import load_network
     from kws_models.corpus.store import Corpus
     from kws_models.train.finetune.negatives import Negatives
+    from kws_models.train.finetune.pipeline import fine_tune
     from kws_models.train.finetune.recordings import Recordings
-    from kws_models.train.finetune.specialise import specialise
-    from kws_runtime.keywords.loading import TYPED_THRESHOLD
+    from kws_runtime.files import replacing
+    from kws_runtime.keywords.set import KeywordSet
+    from kws_runtime.model.file import bundled_models, load_model
 
     torch.set_flush_denormal(True)
     network = load_network(checkpoint)
-    if network.shape.bidirectional:
+    if network.config.bidirectional:
         raise KwsError(f"The checkpoint {checkpoint!r} is bidirectional, so it cannot listen live. Use 'default'.")
     corpus = Corpus(_prepared(corpus_folder, yes))
-    recordings, negatives = Recordings(list(takes), list(takes.values())), Negatives(negative_files)
+    recordings = Recordings([ways[0] for ways in keywords.values()], list(takes.values()))
     _warn_of(recordings.left_out, "Left out, since the phrase was not found in them")
     _warn_of(recordings.unclear, "Used, but check that they say the phrase, since they do not sound like it")
 
-    result = specialise(network, list(spelt.values()), corpus, recordings, negatives, false_alarms, steps)
-    warn("exporting")
-    model = open_model(result.specialist.network, frames=300)
-    save_model(freeze(model, result.specialist.tables(), list(spelt), [TYPED_THRESHOLD] * len(spelt)), output)
-    _report(result, list(spelt), false_alarms)
+    result = fine_tune(network, keywords, corpus, recordings, Negatives(negative_files), false_alarms, steps)
+    if result.why_typed and checkpoint in bundled_models():
+        model = load_model(checkpoint)
+    else:
+        warn("exporting")
+        model = open_model(result.model.network, PARITY_STEPS)
+    with replacing(output) as scratch:
+        scratch.write_bytes(serialised(freeze(KeywordSet(model, tuple(keywords), result.model.tables()))))
+    _report(result, list(takes), false_alarms)
     _report_own_audio(output, takes, negative_files)
     click.echo(f"Wrote {output}. Try: kws listen {shlex.quote(str(output))}")
 
 
-def _spelt(phrases: list[str]) -> dict[str, list["Tokens"]]:
+def _pronounced(phrases: list[str], language: str) -> dict["Keyword", list["Spoken"]]:
     from kws_runtime.g2p import pronounce
-    from kws_runtime.keywords.loading import ENROLMENT_SUFFIX, MODEL_SUFFIXES, open_engine
-    from kws_runtime.keywords.tokens import spell_variants
-    from kws_runtime.model.file import load_model
+    from kws_runtime.keywords.loading import ENROLMENT_SUFFIX, MODEL_SUFFIXES, load_keywords
 
     if not 0 < len(phrases) <= MOST_PHRASES:
         raise KeywordError(f'Give from 1 to {MOST_PHRASES} phrases, such as "hey computer", not {len(phrases)}.')
     for phrase in phrases:
         if phrase.lower().endswith((*MODEL_SUFFIXES, ENROLMENT_SUFFIX)):
             raise KeywordError(f"{phrase} is a file's name. Give the phrase itself: training always starts afresh.")
-    spelt = {phrase: spell_variants(pronounce(phrase)) for phrase in phrases}
-    if advice := open_engine(load_model("default"), spelt).advice:
+    _, keywords, advice = load_keywords(phrases, "default", language)
+    if advice:
         warn(advice[0] + (f" The same goes for {len(advice) - 1} more." if advice[1:] else ""))
-    return spelt
+    return {keyword: pronounce(keyword.name, language) for keyword in keywords}
 
 
 def _check_output(output: Path) -> None:
@@ -142,17 +150,15 @@ def _prepared(source: Path | None, yes: bool) -> Path:
     return bank_folder()
 
 
-def _report(result: "Specialised", phrases: list[str], false_alarms: float) -> None:
-    width = max(map(len, ["Phrase", *phrases]))
-    click.echo(f"Trained on {result.training_hours:.1f} h of speech and calibrated on {result.held_out_hours:.1f} h.")
-    click.echo(f"Misses on hard splices of held-out voices, at {false_alarms:g} false alarms an hour or fewer:")
-    click.echo(f"{'Phrase':<{width}}  Typed  Trained")
-    for phrase, typed, trained in zip(phrases, result.typed_misses, result.trained_misses, strict=True):
-        click.echo(f"{phrase:<{width}}  {typed:>5.0%}  {trained:>7.0%}")
-    if not result.is_trained:
-        warn("Training did not beat typing, so the model holds the typed phrases. A larger corpus would help.")
-    if result.held_out_hours < RELIABLE_HELD_OUT_HOURS:
-        warn("With so little held-out speech, the rate of false alarms is a rough guess. Add more with `kws corpus`.")
+def _report(result: "FineTuned", phrases: list[str], false_alarms: float) -> None:
+    if result.misses is not None:
+        width = max(map(len, ["Phrase", *phrases]))
+        click.echo(f"Misses on hard splices of held-out voices, at {false_alarms:g} false alarms an hour or fewer:")
+        click.echo(f"{'Phrase':<{width}}  Typed  Trained")
+        for phrase, typed, trained in zip(phrases, *result.misses, strict=True):
+            click.echo(f"{phrase:<{width}}  {typed:>5.0%}  {trained:>7.0%}")
+    if result.why_typed:
+        warn(f"{result.why_typed}, so the model holds the typed phrases. Add more speakers with `kws corpus`.")
 
 
 def _report_own_audio(model: Path, takes: dict[str, list[Path]], negatives: list[Path]) -> None:

@@ -1,1 +1,1 @@
-"""Specialising a network for a few phrases, from their text and a corpus of other speech."""
+"""Fine-tuning a network for a few phrases, from their text and a corpus of other speech."""

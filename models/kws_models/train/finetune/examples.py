@@ -7,19 +7,17 @@ from functools import cached_property
 import numpy as np
 
 from kws_models.corpus.store import PHONE, STARTS, Corpus
-from kws_models.nn.config import WINDOWS_A_STEP
+from kws_models.edits import fewest_edits
 from kws_models.train.crops import Crops, CropSampler
 from kws_models.train.finetune import scripts
-from kws_models.train.finetune.inventory import take_inventory
+from kws_models.train.finetune.inventory import AS_ENGLISH, phone_rows, take_inventory
 from kws_models.train.finetune.splicing import Utterance, splice
-from kws_models.train.keyword_loss import LATEST_PEAK
-from kws_models.train.negatives import fewest_edits
-from kws_runtime.keywords.tokens import Tokens
+from kws_models.train.keyword_loss import FRAMES_A_STEP, LATEST_PEAK
+from kws_runtime.keywords.tokens import Spoken
 
 NOTHING = -1
 LONG_PHRASE = 8  # phones
 WRONG = 0.5  # the least wrongness at which firing is a false alarm
-FRAMES_A_STEP = 2 * WINDOWS_A_STEP  # of the corpus
 LOOKALIKES = 1500  # places in the corpus, for each phrase
 SLOWING = (-0.15, 0.6)
 
@@ -36,11 +34,13 @@ class Example:
 class Examples:
     """Draws from one side of a corpus."""
 
-    def __init__(self, corpus: Corpus, held_out: bool, phrases: Sequence[Sequence[Tokens]], delay: int) -> None:
+    def __init__(self, corpus: Corpus, held_out: bool, phrases: Sequence[Sequence[Spoken]], delay: int) -> None:
         self._crops = CropSampler(corpus, held_out, {})
         self._inventory, self._features = take_inventory(corpus, held_out), corpus.speech.features()
-        self.spellings = [[np.array(chain[1:-1], np.uint8) for chain in chains] for chains in phrases]
-        self._phones = [[chain[:, 0].copy() for chain in chains] for chains in self.spellings]
+        self.phrases = [list(map(phone_rows, ways)) for ways in phrases]
+        # Phones that a model or this corpus may not tell apart count as one.
+        self._sounds = AS_ENGLISH[self._inventory.stand_ins]
+        self._phones = [[self._sounds[rows[:, 0]] for rows in ways] for ways in self.phrases]
         self._lengths = np.array([min(len(chains[0]), LONG_PHRASE) for chains in self._phones])
         longest = max(len(chain) for chains in self._phones for chain in chains)
         self.frames = FRAMES_A_STEP * round((max(11 * longest, 66) + 90 + delay) / FRAMES_A_STEP)
@@ -73,14 +73,14 @@ class Examples:
 
     @cached_property
     def _lookalikes(self) -> CropSampler:
-        starts = [self._inventory.lookalikes(chains[0], LOOKALIKES) for chains in self._phones]
+        starts = [self._inventory.lookalikes(ways[0][:, 0], LOOKALIKES) for ways in self.phrases]
         return self._crops.starting_at(np.concatenate(starts))
 
     def _pronunciation(self, random: np.random.Generator, phrase: int) -> np.ndarray:
-        return self.spellings[phrase][random.integers(len(self.spellings[phrase]))]
+        return self.phrases[phrase][random.integers(len(self.phrases[phrase]))]
 
-    def _spliced(self, random: np.random.Generator, spelling: np.ndarray, phrase: int = NOTHING) -> Example:
-        script = scripts.in_context(random, spelling, self._inventory)
+    def _spliced(self, random: np.random.Generator, rows: np.ndarray, phrase: int = NOTHING) -> Example:
+        script = scripts.in_context(random, rows, self._inventory)
         utterance = splice(random, self._inventory, self._features, script, random.uniform(*SLOWING))
         return self.placed(random, utterance, phrase)
 
@@ -89,7 +89,7 @@ class Examples:
 
     def wrongness(self, alignment: np.ndarray) -> np.ndarray:
         """One phone's difference makes another word of a short phrase, but in a long one is often only an accent."""
-        return self._wrongness(alignment[alignment[:, STARTS] > 0, PHONE])
+        return self._wrongness(self._sounds[alignment[alignment[:, STARTS] > 0, PHONE]])
 
     def wrongness_of(self, phrase: int) -> np.ndarray:
         """The same for a crop that says just one of the phrases."""

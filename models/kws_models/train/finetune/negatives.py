@@ -11,9 +11,10 @@ from kws_models.corpus.features import stored_features
 from kws_models.corpus.store import FEATURE_STEP, FRAME_HOP, FRAMES_A_SECOND
 from kws_models.nn.frontend import MELS, SAMPLE_RATE
 from kws_models.nn.network import TRAINING_SLOPE
-from kws_models.train.finetune.examples import FRAMES_A_STEP, Example, Examples
-from kws_models.train.finetune.specialist import Specialist
+from kws_models.train.finetune.examples import Example, Examples
+from kws_models.train.finetune.keyword_model import KeywordModel
 from kws_models.train.finetune.splicing import Utterance
+from kws_models.train.keyword_loss import FRAMES_A_STEP
 from kws_runtime.audio.files import stream_audio
 from kws_runtime.errors import AudioError
 
@@ -21,7 +22,9 @@ MOST_HOURS = 2
 GAP = 60  # frames of silence between files
 ROW, ROWS_AT_ONCE = 600 * FRAMES_A_STEP, 16  # frames: the audio is scored as many short streams
 STEPS_A_SECOND = FRAMES_A_SECOND // FRAMES_A_STEP
-CLEARANCE = 0.2  # of margin: the same sound scores a little differently in another stream
+CLEARANCE = 0.1  # of margin: the same sound scores a little differently in another stream
+# For their sake a threshold rises by no more than would make false alarms this many times rarer.
+MOST_RARER = 30
 
 
 class Negatives:
@@ -40,30 +43,31 @@ class Negatives:
         self._features = np.pad(features, ((0, -len(features) % ROW), (0, 0)))
         self._ends, self._cumulative = np.zeros(1, int), np.ones(1)
 
-    def mine(self, random: np.random.Generator, specialist: Specialist) -> None:
+    def mine(self, random: np.random.Generator, model: KeywordModel) -> None:
         """Find again where the audio scores highest."""
         # Each time the streams are cut elsewhere, so that no false alarm stays hidden across a cut.
         shift = int(random.integers(ROW))
-        margins = self._margins(specialist, shift).max(1)
+        margins = self._margins(model, shift).max(1)
         chances = np.exp(TRAINING_SLOPE * margins.ravel().clip(-8, 0.2).astype(float))
         heard_at = shift + np.arange(1, len(chances) + 1) * FRAMES_A_STEP
-        self._ends = (heard_at - specialist.network.config.delay_frames) % len(self._features)
+        self._ends = (heard_at - model.network.config.delay_frames) % len(self._features)
         self._cumulative = np.cumsum(chances)
 
-    def thresholds(self, specialist: Specialist, an_hour: float) -> np.ndarray:
-        """Margins at which this audio fires each phrase no more often than false alarms are allowed.
+    def excess(self, model: KeywordModel, an_hour: float) -> np.ndarray:
+        """How far each cutoff must rise for this audio to fire no more often than false alarms are allowed.
 
-        None is above 0, which training aimed for: a clip that still scores higher may really say the phrase.
+        What could be kept out only by making the keyword deaf is passed over: it may really say the phrase.
         """
-        margins = self._margins(specialist, 0)
+        margins = self._margins(model, 0)
         peaks = margins.reshape(*margins.shape[:2], -1, STEPS_A_SECOND).max(3).swapaxes(1, 2)
-        ranked = -np.sort(-peaks.reshape(-1, margins.shape[1]), 0)
-        return np.minimum(ranked[int(an_hour * self.seconds / 3600)] + CLEARANCE, 0)
+        needed = peaks.reshape(-1, margins.shape[1]) + CLEARANCE
+        needed[needed > np.log(MOST_RARER) / float(model.network.slope)] = 0
+        return np.sort(needed, 0)[-1 - int(an_hour * self.seconds / 3600)].clip(0)
 
-    def _margins(self, specialist: Specialist, shift: int) -> np.ndarray:
+    def _margins(self, model: KeywordModel, shift: int) -> np.ndarray:
         """(rows, phrases, steps), with the first row starting at the frame `shift`."""
         rows = torch.from_numpy(np.roll(self._features, -shift, 0)).view(-1, ROW, MELS)[:, 1::2]
-        return np.concatenate([specialist.listen(part * FEATURE_STEP) for part in rows.split(ROWS_AT_ONCE)])
+        return model.listen([model.embed(part * FEATURE_STEP) for part in rows.split(ROWS_AT_ONCE)])
 
     def draw(self, random: np.random.Generator, examples: Examples) -> Example:
         end = self._ends[np.searchsorted(self._cumulative, random.random() * self._cumulative[-1])]

@@ -12,13 +12,14 @@ from kws_models.corpus.aligner import BATCH, log_posteriors
 from kws_models.corpus.features import featurise
 from kws_models.corpus.store import FEATURE_STEP, FRAME_HOP, PHONE, SILENCE, STARTS, UNUSABLE, Recording
 from kws_models.corpus.viterbi import force_align
+from kws_models.nn.widening import with_phones
 from kws_models.train.finetune.examples import Example, Examples
 from kws_models.train.finetune.splicing import Utterance
 from kws_runtime.audio.files import read_audio
 from kws_runtime.audio.speech import find_phrase
 from kws_runtime.errors import AudioError
-from kws_runtime.g2p import pronounce
-from kws_runtime.phones import Phones
+from kws_runtime.g2p import Spoken
+from kws_runtime.phones import PHONES
 
 MARGIN = 30  # frames kept on each side of the phrase
 # Rooms are slow to simulate, and many recordings bring their own.
@@ -30,19 +31,19 @@ BALANCE = 0.25
 
 
 class Recordings:
-    def __init__(self, phrases: Sequence[str], paths: Sequence[Sequence[Path]]) -> None:
-        """`paths` has each phrase's files."""
+    def __init__(self, words: Sequence[Spoken], paths: Sequence[Sequence[Path]]) -> None:
+        """Each phrase's usual pronunciation, and its files."""
         self.unclear: list[Path] = []  # used, though the aligner does not hear the phrase
         self.left_out: list[Path] = []
-        self._takes: list[list[Utterance]] = [[] for _ in phrases]  # with features as the corpus stores them
+        self._takes: list[list[Utterance]] = [[] for _ in words]  # with features as the corpus stores them
         listed = [(phrase, path) for phrase, files in enumerate(paths) for path in files]
         if not listed:
             return
-        aligner, views = load_network("aligner"), VIEWS if len(listed) <= MANY else VIEWS_OF_MANY
-        words = [pronounce(phrase)[0] for phrase in phrases]
+        aligner = with_phones(load_network("aligner"), PHONES)
+        views = VIEWS if len(listed) <= MANY else VIEWS_OF_MANY
         for first in tqdm(range(0, len(listed), BATCH), "reading recordings", unit="batch"):
             batch = listed[first : first + BATCH]
-            stored = [featurise(Recording(str(path), phrases[phrase]), views)[1] for phrase, path in batch]
+            stored = [featurise(Recording(str(path), "a phrase"), views)[1] for _, path in batch]
             heard = log_posteriors(aligner, [features[:, 0] for features in stored])
             for (phrase, path), features, posteriors in zip(batch, stored, heard, strict=True):
                 self._add(
@@ -71,7 +72,7 @@ class Recordings:
         utterance = Utterance(features, take.alignment[frames], int(take.start * stretch), int(take.end * stretch))
         return replace(examples.placed(random, utterance, phrase), wrongness=examples.wrongness_of(phrase))
 
-    def _add(self, phrase: int, path: Path, features: np.ndarray, span: range, words: Sequence[Phones]) -> None:
+    def _add(self, phrase: int, path: Path, features: np.ndarray, span: range, words: Spoken) -> None:
         if not span:
             # A voice that the aligner cannot follow is the one that most needs training.
             span = _loud_span(path)
@@ -85,7 +86,7 @@ class Recordings:
         self._takes[phrase].append(take)
 
 
-def _aligned_span(posteriors: np.ndarray, words: Sequence[Phones]) -> range:
+def _aligned_span(posteriors: np.ndarray, words: Spoken) -> range:
     """The frames that say `words`, or none unless all of them fit."""
     rows = force_align(posteriors, [[phones] for phones in words])
     if np.count_nonzero(rows[:, STARTS]) < sum(map(len, words)):

@@ -2,11 +2,10 @@
 
 import numpy as np
 
-from kws_models.train.finetune.inventory import PAUSE, Inventory
+from kws_models.train.finetune.inventory import IS_VOWEL, PAUSE, Inventory
 from kws_models.train.finetune.splicing import Script
-from kws_models.train.negatives import DIFFERENCE
-from kws_runtime.keywords.tokens import STARTS_WORD
-from kws_runtime.phones import PHONES, VOWELS
+from kws_models.train.negatives import DIFFERENCE, swap_word
+from kws_runtime.phones import PHONES
 
 # Chances.
 ACCENT, PAUSE_BETWEEN_WORDS, WORDS_BEFORE, WORDS_AFTER = 0.3, 0.15, 0.15, 0.25
@@ -21,45 +20,45 @@ def as_said(random: np.random.Generator, phrase: np.ndarray) -> np.ndarray:
     if random.random() < MERGER:
         phrase = phrase.copy()
         phrase[(phrase[:, 0] == _AO) & (np.append(phrase[1:, 0], 0) != _R), 0] = _AA
-    vowels = np.flatnonzero(phrase[:, 0] <= len(VOWELS))
+    vowels = np.flatnonzero(IS_VOWEL[phrase[:, 0]])
     if len(phrase) < FEWEST_PHONES_FOR_ACCENT or not len(vowels) or random.random() >= ACCENT:
         return phrase
     changed, place = phrase.copy(), random.choice(vowels)
-    changed[place, 0] = random.choice(np.flatnonzero(DIFFERENCE[phrase[place, 0], : len(VOWELS) + 1] < 1))
+    changed[place, 0] = random.choice(np.flatnonzero(IS_VOWEL & (DIFFERENCE[phrase[place, 0]] < 1)))
     return changed
 
 
 def near_miss(random: np.random.Generator, phrase: np.ndarray, inventory: Inventory) -> np.ndarray:
-    """`phrase` with a part left out or replaced, or with some phones swapped; or just other words."""
-    kind, other = random.random(), inventory.words(random, int(random.integers(1, 3)))
-    if kind < 0.15 and len(other):
+    """`phrase` with a word or a part left out or replaced, or with some phones swapped; or just other words."""
+    kind, other = random.random(), inventory.words(random, int(random.integers(1, 7)))
+    if kind < 0.15:
         return other
     if kind < 0.4 or len(phrase) < 2:
         changed = phrase.copy()
         for place in random.permutation(len(phrase))[: random.integers(1, 3) + (len(phrase) > 4)]:
-            is_vowel = phrase[place, 0] <= len(VOWELS)
-            changed[place, 0] = 1 + (
-                random.integers(len(VOWELS)) if is_vowel else random.integers(len(VOWELS), len(PHONES))
-            )
+            changed[place, 0] = 1 + random.choice(np.flatnonzero(IS_VOWEL[1:] == IS_VOWEL[phrase[place, 0]]))
         return changed
-    words = 1 + np.flatnonzero(phrase[1:, 2] == STARTS_WORD)
-    cut = random.choice(words) if len(words) and random.random() < 0.4 else random.integers(1, len(phrase))
-    filler = other[: random.integers(1, 7) * (random.random() < 0.6)]
-    if kind < 0.65:
+    if kind < 0.55 and phrase[1:, 2].any():
+        # Between two more words, each of its own is an inner one.
+        return swap_word(random, np.concatenate([phrase[:1], phrase, phrase[:1]]), inventory.spoken)[1:-1]
+    cut, filler = random.integers(1, len(phrase)), other[: random.integers(1, 7) * (random.random() < 0.6)]
+    words = 1 + np.flatnonzero(phrase[1:, 2])
+    if len(words) and random.random() < 0.25:
+        cut = random.choice(words)
+    if kind < 0.73:
         return np.concatenate([phrase[:cut], filler])
-    if kind < 0.9:
+    if kind < 0.91:
         return np.concatenate([filler, phrase[cut:]])
     return np.concatenate([phrase[:cut], filler, phrase[cut + random.integers(2, 5) :]])
 
 
-def in_context(random: np.random.Generator, spelling: np.ndarray, inventory: Inventory) -> Script:
-    """`spelling` between pauses, and sometimes other words."""
-    gaps = 1 + np.flatnonzero(spelling[1:, 2] == STARTS_WORD)
+def in_context(random: np.random.Generator, rows: np.ndarray, inventory: Inventory) -> Script:
+    """The phones `rows` between pauses, and sometimes other words."""
+    gaps = 1 + np.flatnonzero(rows[1:, 2])
     if len(gaps) and random.random() < PAUSE_BETWEEN_WORDS:
-        spelling = np.insert(spelling, random.choice(gaps), PAUSE, 0)
+        rows = np.insert(rows, random.choice(gaps), PAUSE, 0)
     before, after = (
-        inventory.words(random, 2) if random.random() < chance else spelling[:0]
-        for chance in (WORDS_BEFORE, WORDS_AFTER)
+        inventory.words(random, 4) if random.random() < chance else rows[:0] for chance in (WORDS_BEFORE, WORDS_AFTER)
     )
     start = 1 + len(before)
-    return Script(np.concatenate([[PAUSE], before, spelling, after, [PAUSE]]), start, start + len(spelling))
+    return Script(np.concatenate([[PAUSE], before, rows, after, [PAUSE]]), start, start + len(rows))

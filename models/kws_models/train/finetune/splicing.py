@@ -8,11 +8,8 @@ from scipy.ndimage import uniform_filter1d
 
 from kws_models.corpus.store import FEATURE_STEP, PHONE, PHONE_START, PROGRESS, SILENCE, STARTS, WORD_START
 from kws_models.train.crops import STRETCH
-from kws_models.train.finetune.inventory import KEY_BITS, LONGEST_RUN, Inventory
-from kws_runtime.keywords.tokens import ANY_PLACE, ANY_STRESS, STARTS_WORD
-from kws_runtime.phones import VOWELS
+from kws_models.train.finetune.inventory import ANY_STRESS, IS_VOWEL, KEY_BITS, LONGEST_RUN, Inventory
 
-LAST_VOWEL = len(VOWELS)
 CANDIDATES = 16  # tried for each piece
 # A run that the corpus says fewer times than this is used less, so that no one recording is learnt by heart.
 PLENTY = 24
@@ -28,7 +25,7 @@ class Utterance(NamedTuple):
 
 
 class Script(NamedTuple):
-    spelling: np.ndarray  # (phones, 3), with a pause at each end
+    rows: np.ndarray  # (phones, 3), with a pause at each end
     start: int  # the phones of the part that matters
     end: int
 
@@ -37,8 +34,8 @@ def splice(
     random: np.random.Generator, inventory: Inventory, features: np.ndarray, script: Script, slowing: float
 ) -> Utterance:
     """`features` is the corpus's. The speech lasts about exp(`slowing`) times as long as its pieces did."""
-    view, phones = int(random.integers(features.shape[1])), script.spelling[:, 0]
-    halves = _choose_halves(random, inventory, features, view, script.spelling.astype(np.int64))
+    view, phones = int(random.integers(features.shape[1])), script.rows[:, 0]
+    halves = _choose_halves(random, inventory, features, view, script.rows.astype(np.int64))
     firsts, lengths = _half_spans(inventory, halves, phones)
     frames = np.repeat(firsts - np.cumsum(lengths) + lengths, lengths) + np.arange(lengths.sum())
     joined = _smooth_seams(features[frames, view] * np.float32(FEATURE_STEP), np.flatnonzero(np.diff(frames) != 1) + 1)
@@ -52,7 +49,7 @@ def splice(
 
     alignment = np.zeros((edges[-1], 4), np.uint8)
     alignment[:, PHONE], alignment[:, PROGRESS] = phones[owners], 256 * progress
-    starts = np.where(script.spelling[:, 2] == STARTS_WORD, WORD_START, PHONE_START)
+    starts = np.where(script.rows[:, 2], WORD_START, PHONE_START)
     alignment[edges[:-1], STARTS] = starts * (phones != SILENCE)
     return Utterance(joined[read], alignment, edges[script.start], edges[script.end])
 
@@ -81,24 +78,24 @@ def _smooth_seams(features: np.ndarray, seams: np.ndarray) -> np.ndarray:
 
 @numba.njit(cache=True)
 def _choose_halves(
-    random: np.random.Generator, inventory: Inventory, features: np.ndarray, view: int, spelling: np.ndarray
+    random: np.random.Generator, inventory: Inventory, features: np.ndarray, view: int, rows: np.ndarray
 ) -> np.ndarray:
     """For each phone, the inventory's rows that give its first and its second half."""
-    halves, at = np.zeros((len(spelling), 2), np.int64), 0
-    while at < len(spelling) - 1:
-        length = min(2 + int(random.exponential(3.0)), LONGEST_RUN, len(spelling) - at)
+    halves, at = np.zeros((len(rows), 2), np.int64), 0
+    while at < len(rows) - 1:
+        length = min(2 + int(random.exponential(3.0)), LONGEST_RUN, len(rows) - at)
         needed = 1 + random.random() * PLENTY
         while length > 1:
-            low, high = _matches(inventory, spelling[at : at + length])
+            low, high = _matches(inventory, rows[at : at + length])
             if high - low >= (needed if length > 2 else 1):
                 break
             length -= 1
-        row = _best_row(random, inventory, features, view, spelling[at : at + length], halves[at, 0] if at else -1)
+        row = _best_row(random, inventory, features, view, rows[at : at + length], halves[at, 0] if at else -1)
         halves[at, 1] = row
-        for step in range(1, length):
-            halves[at + step] = row + step
+        for offset in range(1, length):
+            halves[at + offset] = row + offset
         if length == 1:  # nobody says these two in a row
-            halves[at + 1] = _best_row(random, inventory, features, view, spelling[at + 1 : at + 2], -1)
+            halves[at + 1] = _best_row(random, inventory, features, view, rows[at + 1 : at + 2], -1)
         at += max(length - 1, 1)
     return halves
 
@@ -123,14 +120,14 @@ def _best_row(
     for _ in range(min(CANDIDATES, 1 + (high - low) // 4)):
         row = inventory.places[low + int(random.random() * (high - low))]
         cost = 0.0
-        for step in range(len(run)):
-            phone, frames = run[step, 0], inventory.lengths[row + step]
+        for offset in range(len(run)):
+            phone, frames = run[offset, 0], inventory.lengths[row + offset]
             if phone == SILENCE:
                 cost += 1.0 * (frames < 8)
                 continue
-            stress, place = run[step, 1], run[step, 2]
-            cost += 0.8 * (phone <= LAST_VOWEL and stress != ANY_STRESS and stress != inventory.spelling[row + step, 1])
-            cost += 0.3 * (place != ANY_PLACE and place != inventory.spelling[row + step, 2])
+            stress, starts_word = run[offset, 1], run[offset, 2]
+            cost += 0.8 * (IS_VOWEL[phone] and stress != ANY_STRESS and stress != inventory.rows[row + offset, 1])
+            cost += 0.3 * (starts_word != inventory.rows[row + offset, 2])
             cost += 0.4 * (frames < 4) + 1.0 * (frames > 35)
         if before >= 0 and run[0, 0] != SILENCE:
             left = features[inventory.first_frames[before] + inventory.lengths[before] // 2, view]
