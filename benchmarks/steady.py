@@ -7,8 +7,8 @@ python benchmarks/steady.py --hours 1 --model tiny
 import argparse
 import os
 import time
-from collections.abc import Callable, Iterator, Sequence
-from itertools import cycle, islice, product
+from collections.abc import Callable, Iterator
+from itertools import product
 from pathlib import Path
 
 import numpy as np
@@ -16,7 +16,8 @@ import numpy as np
 import kws
 from kws.profiling.measure import describe_machine
 from kws.profiling.startup import measure_startup
-from kws.profiling.timing import load_frames
+from kws.profiling.timing import Calls, chunks, load_audio
+from kws_runtime.steps import SAMPLE_RATE
 
 SPEECH = Path(__file__).parents[1] / "tests/support/speech/sentence.flac"
 KEYWORD = "hey computer"
@@ -27,14 +28,21 @@ SILENT_MINUTES = 10  # long enough for any decaying state to reach denormal numb
 Row = tuple[str, str, str]
 
 
-def latencies(detector: kws.Detector, frames: Sequence[Sequence[np.ndarray]]) -> np.ndarray:
-    """Microseconds for each frame, which is given as its chunks."""
-    process, clock, stamps = detector.process, time.perf_counter, [time.perf_counter()]
-    for chunks in frames:
-        for chunk in chunks:
-            process(chunk)
-        stamps.append(clock())
-    return np.diff(stamps) * 1e6
+def latencies(detector: kws.Detector, audio: np.ndarray) -> np.ndarray:
+    """Microseconds for each call, when fed as a listener feeds it."""
+    calls, left = Calls(), len(audio)
+    for chunk in chunks(detector, audio):
+        if (left := left - len(chunk)) < 0:
+            break
+        calls.time(detector, chunk)
+    return np.array(calls.seconds) * 1e6
+
+
+def cost(detector: kws.Detector, audio: np.ndarray) -> float:
+    """Microseconds a second of audio, from the CPU clock."""
+    start = time.process_time()
+    latencies(detector, audio)
+    return (time.process_time() - start) * 1e6 * SAMPLE_RATE / len(audio)
 
 
 def resident_megabytes() -> float:
@@ -45,22 +53,22 @@ class Bench:
     def __init__(self, model: str, audio: Path, rounds: int) -> None:
         self.model, self.rounds = model, rounds
         self.detector = kws.Detector(KEYWORD, model=model)
-        frames = islice(cycle(load_frames(self.detector, audio)), round(60 / self.detector.frame_seconds))
-        self.minute = [(frame,) for frame in frames]
+        self.minute = np.resize(load_audio(audio), 60 * SAMPLE_RATE)
 
-    def first_minute(self) -> np.ndarray:
+    def first_minute(self) -> float:
         self.detector.reset()
-        return latencies(self.detector, self.minute)
+        return cost(self.detector, self.minute)
 
-    def against_first_minute(self, other: Callable[[], np.ndarray]) -> str:
+    def against_first_minute(self, other: Callable[[], float]) -> str:
         """Each minute of `other` is timed next to a new stream's first, so the machine's drift cancels."""
-        pairs = np.array([(np.median(other()), np.median(self.first_minute())) for _ in range(self.rounds)])
+        pairs = np.array([(other(), self.first_minute()) for _ in range(self.rounds)])
         changed, plain = np.median(pairs, axis=0)
-        return f"{np.median(pairs[:, 0] / pairs[:, 1]):.2f}× ({changed:.1f} against {plain:.1f} µs)"
+        return f"{np.median(pairs[:, 0] / pairs[:, 1]):.2f}× ({changed:.0f} against {plain:.0f} µs a second)"
 
     def spread(self) -> Iterator[Row]:
-        middle, high = np.percentile([self.first_minute() for _ in range(self.rounds)], (50, 99))
-        yield "p99 latency against the median", f"{high / middle:.2f}× ({high:.1f} against {middle:.1f} µs)", "1.5×"
+        calls = latencies(self.detector.clone(), np.tile(self.minute, self.rounds))
+        middle, high = np.percentile(calls, (50, 99))
+        yield "The p99 call against the median", f"{high / middle:.2f}× ({high:.1f} against {middle:.1f} µs)", "1.5×"
 
     def ageing(self, hours: int) -> Iterator[Row]:
         old = self.detector.clone()
@@ -71,28 +79,34 @@ class Bench:
             if minute % 60 == 0:
                 memory.append(resident_megabytes())
         growth = f"{memory[1] - memory[0]:.2f} MB, {memory[-1] - memory[1]:.2f} MB"
-        yield f"Hour {hours} against minute 1", self.against_first_minute(lambda: latencies(old, self.minute)), "1.05×"
+        yield f"Hour {hours} against minute 1", self.against_first_minute(lambda: cost(old, self.minute)), "1.05×"
         yield f"Memory gained in hour 1, and in the other {hours - 1}", growth, "flat"
 
     def silence(self) -> Iterator[Row]:
-        quiet, zeros = self.detector.clone(), [(np.zeros_like(frame),) for (frame,) in self.minute]
-        latencies(quiet, self.minute + SILENT_MINUTES * zeros)
-        yield "Digital silence against speech", self.against_first_minute(lambda: latencies(quiet, zeros)), "1.05×"
+        quiet, zeros = self.detector.clone(), np.zeros_like(self.minute)
+        latencies(quiet, np.pad(self.minute, (0, SILENT_MINUTES * len(zeros))))
+        yield "Digital silence against speech", self.against_first_minute(lambda: cost(quiet, zeros)), "1.05×"
 
     def many_keywords(self) -> Iterator[Row]:
         many = kws.Detector([f"{verb} the {noun}" for verb, noun in product(VERBS, NOUNS)], model=self.model)
-        yield "100 keywords against one", self.against_first_minute(lambda: latencies(many, self.minute)), "1.4×"
+        yield "100 keywords against one", self.against_first_minute(lambda: cost(many, self.minute)), "1.4×"
 
     def small_chunks(self) -> Iterator[Row]:
-        fed, size = self.detector.clone(), self.detector.sample_rate // 100
-        chunks = [np.split(frame, range(size, len(frame), size)) for (frame,) in self.minute]
-        yield "Chunks of 10 ms against whole frames", self.against_first_minute(lambda: latencies(fed, chunks)), "1.3×"
+        process, pieces = self.detector.clone().process, list(self.minute.reshape(-1, SAMPLE_RATE // 100))
+
+        def fed() -> float:
+            start = time.process_time()
+            for piece in pieces:
+                process(piece)
+            return (time.process_time() - start) * 1e6 / 60
+
+        yield "Chunks of 10 ms against whole calls", self.against_first_minute(fed), "1.3×"
 
     def startup(self) -> Iterator[Row]:
         for keyword, kind in ((KEYWORD, "known words"), ("hey zorblat", "an invented word")):
             run = measure_startup({"keywords": keyword, "model": self.model}, runs=5)
             result = f"{run['seconds']:.2f} s, {run['peak_bytes'] / 1e6:.1f} MB at the peak"
-            yield f"Process start to the first frame, {kind}", result, "0.5 s, 80 MB"
+            yield f"Process start to the first call, {kind}", result, "0.5 s, 80 MB"
 
 
 def main() -> None:
@@ -104,7 +118,7 @@ def main() -> None:
     options = parser.parse_args()
 
     bench = Bench(options.model, options.audio, options.rounds)
-    print(f"The {options.model} model, a frame at a time. {describe_machine()}.\n")
+    print(f"The {options.model} model, fed as a listener feeds it. {describe_machine()}.\n")
     print("| Measure | Result | Aim, at most |\n|---|--:|--:|")
     checks = bench.spread(), bench.ageing(options.hours), bench.silence(), bench.many_keywords(), bench.small_chunks()
     for check in (*checks, bench.startup()):

@@ -6,40 +6,37 @@ import time
 from contextlib import suppress
 from pathlib import Path
 
-import numpy as np
-
-from kws.profiling.timing import Report, cpu_clock, summary
+from kws.profiling.timing import Calls, Report, cpu_clock
 from kws_runtime.audio.microphone import Microphone
 from kws_runtime.detector import Detector
 from kws_runtime.errors import MicrophoneError
 
 
 def profile_microphone(detector: Detector, microphone: Microphone, seconds: float) -> Report:
-    """Latency is that of the calls that complete a frame. CPU is all of this process's, and the capture process's.
+    """Latency is that of the calls that run the graph. CPU is all of this process's, and the capture process's.
 
     Where the CPU clock is too coarse for such short bursts, it is only the time spent in the detector.
     """
-    latencies: list[float] = []
-    heard = detections = 0
-    is_coarse, busy = cpu_clock() is not time.process_time, 0.0
+    calls, is_coarse = Calls(), cpu_clock() is not time.process_time
     microphone.read()  # the first block waits for the device to start
-    capture = descendants(os.getpid())
+    capture, gathered = descendants(os.getpid()), 0
     capture_cpu, cpu, end = cpu_seconds(capture), time.process_time(), time.perf_counter() + seconds
-    while time.perf_counter() < end or (microphone.is_connected and not latencies):
-        if (block := microphone.read(detector.samples_until_frame)) is None:
+    while time.perf_counter() < end or (microphone.is_connected and not calls.seconds):
+        if (block := microphone.read(wanted := detector.samples_until_frame)) is None:
             continue
-        start = time.perf_counter()
-        detections += len(detector.process(block))
-        busy += (taken := time.perf_counter() - start)
-        if (heard + len(block)) // detector.frame_length > heard // detector.frame_length:
-            latencies.append(taken)
-        heard += len(block)
-    cpu, capture_cpu = busy if is_coarse else time.process_time() - cpu, max(0, cpu_seconds(capture) - capture_cpu)
-    if not latencies:
+        if len(block) < wanted:  # the graph does not run yet
+            detector.process(block)
+            gathered += len(block)
+            continue
+        calls.time(detector, block)
+        calls.samples[-1], gathered = gathered + len(block), 0
+        calls.missed += calls.seconds[-1] > detector.samples_until_frame / detector.sample_rate
+    cpu = sum(calls.seconds) if is_coarse else time.process_time() - cpu
+    capture_cpu = max(0, cpu_seconds(capture) - capture_cpu)
+    if not calls.seconds:
         raise MicrophoneError(f"The microphone ({microphone.name}) gave no audio. Choose another from `kws devices`.")
-    missed = sum(latency > detector.frame_seconds for latency in latencies)
-    audio_seconds = heard / detector.sample_rate
-    return summary(np.array(latencies), missed, cpu + capture_cpu, audio_seconds, detections) | {
+    audio_seconds = sum(calls.samples) / detector.sample_rate
+    return calls.summary(cpu + capture_cpu) | {
         "capture_cpu_ms_per_second": capture_cpu * 1000 / audio_seconds if sys.platform == "linux" else None,
         "device": microphone.name,
         "device_rate": microphone.device_rate,

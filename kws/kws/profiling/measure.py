@@ -2,7 +2,6 @@
 
 import os
 import platform
-from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
@@ -12,18 +11,18 @@ import onnxruntime
 
 from kws.profiling.stages import time_by_stage
 from kws.profiling.startup import measure_startup
-from kws.profiling.timing import Report, by_position, flat_out, real_time
+from kws.profiling.timing import Report, flat_out, real_time
 from kws_runtime.detector import Detector
 
 FORMAT_VERSION = 1
 FLAT_OUT_SHARE, REAL_TIME_SHARE = 0.25, 0.6  # of the time given; start-up and the stages take about the rest
 
 
-def profile(detector: Detector, settings: dict[str, Any], frames: Sequence[np.ndarray], seconds: float) -> Report:
+def profile(detector: Detector, settings: dict[str, Any], audio: np.ndarray, seconds: float) -> Report:
     """`settings` are the arguments that built `detector`."""
     stream = detector.clone()
-    busy, latencies = flat_out(stream, frames, seconds * FLAT_OUT_SHARE)
-    paced = real_time(stream, frames, seconds * REAL_TIME_SHARE)
+    busy, positions = flat_out(stream, audio, seconds * FLAT_OUT_SHARE)
+    paced = real_time(stream, audio, seconds * REAL_TIME_SHARE)
     startup = measure_startup(settings)
     return {
         "format_version": FORMAT_VERSION,
@@ -34,8 +33,8 @@ def profile(detector: Detector, settings: dict[str, Any], frames: Sequence[np.nd
         "flat_out": busy,
         "real_time": paced,
         "microphone": None,
-        "stages_us": time_by_stage(detector, frames),
-        "by_position": by_position(latencies, detector.frame_seconds),
+        "stages_us": time_by_stage(detector, audio),
+        "by_position": positions,
     }
 
 
@@ -49,7 +48,7 @@ def describe_machine() -> str:
 
 
 def _describe_model(detector: Detector) -> Report:
-    models = [engine.model for engine in detector.engines]
+    models = [each.model for each in detector.keyword_sets]
     counts = [model.metadata.get("parameters", "") for model in models]
     return {
         "keywords": detector.keywords,
@@ -57,7 +56,7 @@ def _describe_model(detector: Detector) -> Report:
         "cell": models[0].metadata.get("cell"),
         "parameters": sum(map(int, counts)) if all(map(str.isdecimal, counts)) else None,
         "model_bytes": sum(len(model.graph) for model in models),
-        "state_bytes": sum(stepper.state_bytes for stepper in detector.steppers),
+        "state_bytes": sum(part.nbytes for each in detector.scorings for part in each.stepper.state.values()),
         "frame_length": detector.frame_length,
         "frame_seconds": detector.frame_seconds,
     }

@@ -6,7 +6,7 @@ from matplotlib.axes import Axes
 
 from kws.cli.output.figures import saved_figure
 from kws.cli.output.lines import printable
-from kws.profiling.summary import RUNS, STAGE_NAMES
+from kws.profiling.summary import RUNS, stage_title
 from kws.profiling.timing import Report
 
 
@@ -15,8 +15,8 @@ def save_plot(report: Report, path: Path) -> None:
         axes = figure.subplot_mosaic("pp;sc", height_ratios=(3, 2))
         figure.suptitle(printable(f"{', '.join(report['models'])} on {report['machine']}"), fontsize="medium")
         _draw_positions(axes["p"], report["by_position"])
-        stages = {STAGE_NAMES[name]: time for name, time in report["stages_us"].items()}
-        _draw_bars(axes["s"], stages, "Time by stage (µs a frame)", "%.1f")
+        stages = {stage_title(name): time for name, time in (report["stages_us"] or {}).items()}
+        _draw_bars(axes["s"], stages, "Time by stage (µs a call)" if stages else "This model has no stages", "%.1f")
         runs = {title: report[name]["cpu_ms_per_second"] for name, title in RUNS.items() if report[name]}
         _draw_bars(axes["c"], runs, "CPU (ms a second of audio)", "%.2f")
 
@@ -25,7 +25,7 @@ def _draw_positions(axes: Axes, positions: list[Report]) -> None:
     minutes = [position["until_seconds"] / 60 for position in positions]
     for name in ("p99", "median"):
         axes.plot(minutes, [position[f"{name}_us"] for position in positions], ".-", label=name)
-    axes.set(xlabel="Stream position (minutes of audio, played flat out)", ylabel="Latency (µs a frame)")
+    axes.set(xlabel="Stream position (minutes of audio, played flat out)", ylabel="Latency (µs a call)")
     axes.set(xlim=(0, None), ylim=(0, 1.1 * axes.get_ylim()[1]))
     axes.legend(frameon=False, loc="lower right", ncols=2)
     axes.grid(alpha=0.3)

@@ -1,81 +1,69 @@
-"""Where a frame's time goes: the front end, the acoustic model, the scorer, and Python around them."""
+"""Where a call's time goes: each stage that the model names, and Python around them."""
 
-import json
-import tempfile
 import time
 from collections import defaultdict
-from collections.abc import Sequence
-from itertools import cycle, islice
-from pathlib import Path
+from collections.abc import Callable, Iterable, Iterator
+from itertools import islice
+from typing import Any
 
 import numpy as np
 
-from kws.profiling.graph import STAGES, node_stages, read_nodes
-from kws_runtime.detector import INT16_STEP, Detector
-from kws_runtime.keywords.loading import Engine
-from kws_runtime.model.file import Session
+from kws.profiling.timing import chunks
+from kws_runtime.detector import Detector
+from kws_runtime.keywords.set import KeywordSet
+from kws_runtime.model.protobuf import edited, without_nodes
+from kws_runtime.model.session import open_session
 from kws_runtime.stepper import Stepper
+from kws_runtime.steps import STEP_LENGTH
 
-TIMED_FRAMES, PROFILED_FRAMES = 1000, 60
-KERNEL_SUFFIX = "_kernel_time"
-
-
-def time_by_stage(detector: Detector, frames: Sequence[np.ndarray]) -> dict[str, float]:
-    """Microseconds a frame. onnxruntime's profiler divides up the time that the graphs take without it."""
-    whole, graphs = _whole_and_graphs(detector.clone(), frames)
-    nodes = [node for engine in detector.engines for node in _profiled_nodes(engine, frames)]
-    # Profiling adds about the same to every node and leaves out the cost of calling it, so correct each equally.
-    times = np.array([microseconds for _, microseconds in nodes])
-    times = np.maximum(0, times + (graphs - times.sum()) / len(times))
-    stages = dict.fromkeys(STAGES, 0.0)
-    for (stage, _), share in zip(nodes, times / times.sum(), strict=True):
-        stages[stage] += float(share * graphs)
-    return stages | {"python": max(0.0, whole - graphs)}
+ROUNDS, CALLS_A_ROUND = 9, 20
 
 
-def _whole_and_graphs(detector: Detector, frames: Sequence[np.ndarray]) -> tuple[float, float]:
-    """The medians of `process` and of its bare graphs, taken in turn so that both see the same machine."""
-    clock, times = time.perf_counter, []
-    for frame in islice(cycle(frames), TIMED_FRAMES):
-        calls = [next(stepper.steps) for stepper in detector.steppers]
-        start = clock()
-        for call in calls:
-            call()
-        middle = clock()
-        detector.process(frame)
-        times.append((clock() - middle, middle - start))
-    whole, graphs = np.median(times, axis=0) * 1e6
-    return float(whole), float(graphs)
+def time_by_stage(detector: Detector, audio: np.ndarray) -> dict[str, float] | None:
+    """The mean microseconds a call, or None unless every model has stages.
 
-
-def _profiled_nodes(engine: Engine, frames: Sequence[np.ndarray]) -> list[tuple[str, float]]:
-    """Each node's stage and microseconds, in the graph as onnxruntime has optimised it."""
-    with tempfile.TemporaryDirectory() as folder:
-        optimised = Path(folder, "optimised.onnx")
-        session = _profiling_session(engine, optimised)
-        samples = np.zeros(len(frames[0]), np.float32)
-        stepper = Stepper(session, samples, np.zeros(len(engine.keywords), np.float32))
-        for frame in islice(cycle(frames), PROFILED_FRAMES):
-            samples[:] = frame * INT16_STEP
-            next(stepper.steps)()
-        trace = json.loads(Path(session.end_profiling()).read_bytes())
-        stages = node_stages(read_nodes(optimised.read_bytes()))
-    durations = defaultdict(list)
-    for event in trace:
-        if event["name"].endswith(KERNEL_SUFFIX):
-            durations[event["name"].removesuffix(KERNEL_SUFFIX)].append(event["dur"])
-    # Durations are whole microseconds, which a median would not average out; the clip drops interruptions.
-    return [
-        (stages.get(name, STAGES[-1]), float(np.minimum(values, np.quantile(values, 0.8) + 1).mean()))
-        for name, values in durations.items()
+    A stage's time is what it adds to a graph of those before it. Unlike a profiler, that slows no node.
+    """
+    if not all(each.model.has_stages for each in detector.keyword_sets):
+        return None
+    stream, calls = detector.clone(), []
+    for chunk in islice(chunks(stream, audio), CALLS_A_ROUND):
+        stream.process(chunk)
+        calls.append(chunk)
+    steps = [len(chunk) // STEP_LENGTH for chunk in calls]
+    rows = np.resize(audio / np.float32(32768), (max(steps), STEP_LENGTH))
+    steppers = [
+        (stage, Stepper(open_session(graph), rows, {}))
+        for each in detector.keyword_sets
+        for stage, graph in graphs_up_to_each_stage(each)
     ]
+    rounds = defaultdict(list)
+    for _ in range(ROUNDS):  # in turn, so that all see the same machine
+        totals: dict[str, float] = defaultdict(float)
+        for stage, stepper in steppers:
+            totals[stage] += _seconds(stepper.run, steps)
+        stream.reset()
+        totals["python"] = _seconds(stream.process, calls)
+        for stage, added in zip(totals, np.diff([0, *totals.values()]), strict=True):
+            rounds[stage].append(added * 1e6 / CALLS_A_ROUND)
+    return {stage: max(0.0, float(np.median(times))) for stage, times in rounds.items()}
 
 
-def _profiling_session(engine: Engine, optimised: Path) -> Session:
-    options = engine.session.get_session_options()
-    options.enable_profiling, options.optimized_model_filepath = True, str(optimised)
-    options.profile_file_prefix = str(optimised.with_name("trace"))
-    try:
-        return Session(engine.closed_graph(), options, providers=engine.session.get_providers())
-    finally:  # the options are the engine's own
-        options.enable_profiling, options.optimized_model_filepath = False, ""
+def graphs_up_to_each_stage(keyword_set: KeywordSet) -> Iterator[tuple[str, bytes]]:
+    """Each stage, and the graph that ends with it."""
+    graph, stages = keyword_set.graph(), keyword_set.model.field("stages")
+    *earlier, last = stages
+    for count, name in enumerate(earlier, 1):
+        later = list(stages)[count:]
+        state = [part for each in later for part in stages[each]["state"]]
+        dropped = [*state, *(f"next_{part}" for part in state), *stages[last]["outputs"]]
+        outputs = dict.fromkeys(stages[name]["outputs"], (None, None))
+        yield name, edited(without_nodes(graph, [f"{each}/" for each in later]), {}, {}, outputs, dropped)
+    yield last, graph
+
+
+def _seconds(function: Callable[[Any], object], arguments: Iterable[Any]) -> float:
+    start = time.perf_counter()
+    for argument in arguments:
+        function(argument)
+    return time.perf_counter() - start

@@ -1,4 +1,4 @@
-"""The time from starting a process to its first frame, and that process's memory."""
+"""The time from starting a process to its first call, and that process's memory."""
 
 import json
 import subprocess
@@ -6,7 +6,7 @@ import sys
 import time
 from typing import Any
 
-from kws.profiling import first_frame
+from kws.profiling import first_call
 from kws_runtime.errors import KwsError
 
 
@@ -16,7 +16,7 @@ def measure_startup(settings: dict[str, Any], runs: int = 3) -> dict[str, Any]:
 
 
 def _run(settings: dict[str, Any]) -> dict[str, Any]:
-    command, start = [sys.executable, "-P", "-m", first_frame.__name__], time.perf_counter()
+    command, start = [sys.executable, "-P", "-m", first_call.__name__], time.perf_counter()
     with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE) as process:
         assert process.stdin and process.stdout
         process.stdin.write(json.dumps(settings).encode())

@@ -7,12 +7,17 @@ from kws.cli.output.lines import printable
 from kws.profiling.timing import Report
 
 RUNS = {"flat_out": "Flat out", "real_time": "Real-time pace", "microphone": "Microphone"}
-STAGE_NAMES = {"front_end": "Front end", "acoustic_model": "Acoustic model", "scorer": "Scorer", "python": "Python"}
+CALL_NAMES = {"maximum": "worst"}
+NO_STAGES = "No time by stage: a model that export has finished, or one from an older kws, has no stages."
 MOST_NAMES, STRETCHES = 4, 5
 
 
 def summarise(report: Report) -> str:
     return "\n\n".join([_facts(report), _runs(report), _stages(report["stages_us"]), _positions(report["by_position"])])
+
+
+def stage_title(name: str) -> str:
+    return name.replace("_", " ").capitalize()
 
 
 def _facts(report: Report) -> str:
@@ -23,8 +28,8 @@ def _facts(report: Report) -> str:
         "Keywords": ", ".join(keywords) if len(keywords) <= MOST_NAMES else str(len(keywords)),
         "Model": f"{', '.join(filter(None, model))}, {report['model_bytes'] / 1e6:.2f} MB",
         "State": f"{report['state_bytes']:,} bytes a stream",
-        "Frame": f"{report['frame_length']} samples, {report['frame_seconds'] * 1000:g} ms",
-        "Start-up": f"{startup['seconds']:.2f} s from process start to the first frame "
+        "Step": f"{report['frame_length']} samples, {report['frame_seconds'] * 1000:g} ms",
+        "Start-up": f"{startup['seconds']:.2f} s from process start to the first call "
         f"(imports {startup['import_seconds']:.2f} s, model and keywords {startup['load_seconds']:.2f} s)",
         "Memory": memory and f"{memory / 1e6:.0f} MB at the peak, for the whole process",
     }
@@ -44,15 +49,18 @@ def _cells(run: Report) -> dict[str, str]:
     return {
         "CPU, ms a second of audio": f"{run['cpu_ms_per_second']:.2f}",
         "Share of one core": f"{run['cpu_ms_per_second'] / 1000:.3%}",
-        **{f"Latency, {name}": _microseconds(value) for name, value in run["latency_us"].items()},
-        "Missed deadlines": f"{run['missed_deadlines']} of {run['frames']:,}",
+        "Steps a call": "{mean:.1f} ({minimum:.0f} to {maximum:.0f})".format(**run["steps_a_call"]),
+        **{f"A call, {CALL_NAMES.get(name, name)}": _microseconds(value) for name, value in run["latency_us"].items()},
+        "Missed deadlines": f"{run['missed_deadlines']} of {run['calls']:,}",
     }
 
 
-def _stages(stages: dict[str, float]) -> str:
+def _stages(stages: dict[str, float] | None) -> str:
+    if not stages:
+        return NO_STAGES
     total = sum(stages.values())
-    rows = [[STAGE_NAMES[name], _microseconds(time), f"{time / total:.0%}"] for name, time in stages.items()]
-    return format_columns([["Stage", "A frame", "Share"], *rows])
+    rows = [[stage_title(name), _microseconds(time), f"{time / total:.0%}"] for name, time in stages.items()]
+    return format_columns([["Stage", "A call", "Share"], *rows])
 
 
 def _positions(positions: list[Report]) -> str:
@@ -60,7 +68,7 @@ def _positions(positions: list[Report]) -> str:
     groups = [positions[start : start + size] for start in range(0, len(positions), size)]
     ends = [f"{group[-1]['until_seconds'] / 60:.3g} min" for group in groups]
     medians = [_microseconds(median(position["median_us"] for position in group)) for group in groups]
-    return format_columns([["Stream position, up to", *ends], ["Latency, median", *medians]])
+    return format_columns([["Stream position, up to", *ends], ["A call, median", *medians]])
 
 
 def _microseconds(value: float | None) -> str:

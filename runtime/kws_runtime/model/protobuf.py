@@ -7,6 +7,7 @@ import numpy as np
 
 # Field numbers and element types in onnx.proto.
 MODEL_GRAPH, GRAPH_INITIALIZER, GRAPH_INPUT, GRAPH_OUTPUT, VALUE_NAME = 7, 5, 11, 12, 1
+GRAPH_NODE, NODE_NAME = 1, 3
 TENSOR_DIMENSION, TENSOR_TYPE, TENSOR_NAME, TENSOR_BYTES = 1, 2, 8, 9
 VALUE_TYPE, TYPE_TENSOR, TYPE_ELEMENT, TYPE_SHAPE, SHAPE_DIMENSION, DIMENSION_VALUE = 2, 1, 1, 2, 1, 1
 NAME_FIELDS = {GRAPH_INITIALIZER: TENSOR_NAME, GRAPH_INPUT: VALUE_NAME, GRAPH_OUTPUT: VALUE_NAME}
@@ -47,6 +48,19 @@ def edited(
     for number, shapes in ((GRAPH_INPUT, inputs), (GRAPH_OUTPUT, outputs)):
         graph += (part for name, shape in shapes.items() for part in _sized(number, _float_value(name, shape)))
     return b"".join(others + _sized(MODEL_GRAPH, graph))
+
+
+def without_nodes(model: bytes, prefixes: Iterable[str]) -> bytes:
+    """`model` less the nodes whose names begin with any of these."""
+    starts, fields = tuple(prefix.encode() for prefix in prefixes), list(_fields(memoryview(model)))
+    kept: list[Buffer] = [
+        part.encoded
+        for field in fields
+        if field.number == MODEL_GRAPH
+        for part in _fields(field.content)
+        if part.number != GRAPH_NODE or not b"".join(contents(part.content, NODE_NAME)).startswith(starts)
+    ]
+    return b"".join([*(field.encoded for field in fields if field.number != MODEL_GRAPH), *_sized(MODEL_GRAPH, kept)])
 
 
 def read_constants(model: bytes, names: Collection[str]) -> dict[str, np.ndarray]:

@@ -24,7 +24,7 @@ EXAMPLE_KEYWORD = "hey computer"
 @click.option(
     "--audio",
     type=click.Path(dir_okay=False, path_type=Path),
-    help="Play the first minute of this file in a loop.  [default: noise]",
+    help="Play the first minute of this file in a loop.  [default: speech-like sounds]",
 )
 @click.option("--microphone", "is_live", is_flag=True, help="Also measure the live path, for as long again.")
 @click.option("-d", "--device", metavar="NAME|NUMBER", help="The microphone to measure, from `kws devices`.")
@@ -55,18 +55,18 @@ def command(
     from kws.profiling.live import profile_microphone
     from kws.profiling.measure import profile
     from kws.profiling.summary import summarise
-    from kws.profiling.timing import load_frames
+    from kws.profiling.timing import load_audio
     from kws_runtime.audio.microphone import Microphone
 
     if math.isnan(seconds):
         raise click.UsageError("--seconds must be a number.")
     with ExitStack() as stack:
         detector, settings = load_detector(**_detector_options(options, stack))
-        frames, live = load_frames(detector, audio), None
+        samples, live = load_audio(audio), None
         if is_live or device or channel:  # first, so that a missing microphone is reported at once
             with Microphone(device, channel, detector.sample_rate, on_notice=warn) as microphone:
                 live = profile_microphone(detector.clone(), microphone, seconds)
-        report = profile(detector, settings, frames, seconds) | {"microphone": live}
+        report = profile(detector, settings, samples, seconds) | {"microphone": live}
     click.echo(json.dumps(report) if as_json else summarise(report))
     if plot:
         from kws.profiling.plot import save_plot

@@ -1,4 +1,4 @@
-"""A program that does the least that a user's would, and prints a line once its first frame is done.
+"""A program that does the least that a user's would, and prints a line once its first call of the graph is done.
 
 It reads Detector's arguments as JSON from standard input, and imports nothing that such a program would not.
 """
@@ -7,7 +7,7 @@ import json
 import sys
 import time
 
-FRAMES_BEFORE_MEMORY = 200
+CALLS_BEFORE_MEMORY = 200
 
 
 def peak_bytes() -> int | None:
@@ -27,12 +27,11 @@ def main() -> None:
 
     imported = time.perf_counter()
     detector = Detector(**json.load(sys.stdin))
-    frame = bytes(2 * detector.frame_length)
-    detector.process(frame)
+    detector.process(bytes(2 * detector.samples_until_frame))
     times = {"import_seconds": imported - start, "load_seconds": time.perf_counter() - imported}
     print(json.dumps(times | {"cpu_seconds": time.process_time()}), flush=True)
-    for _ in range(FRAMES_BEFORE_MEMORY):
-        detector.process(frame)
+    for _ in range(CALLS_BEFORE_MEMORY):
+        detector.process(bytes(2 * detector.samples_until_frame))
     print(json.dumps({"peak_bytes": peak_bytes()}))
 
 
