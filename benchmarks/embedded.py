@@ -20,7 +20,6 @@ PHRASES = (
     *("hey computer", "smart mirror", "lights off", "lights on", "volume up"),
     *("volume down", "open the door", "next track", "start the timer", "good morning"),
 )
-STEP_SECONDS = 0.04
 
 
 def measure(model: str, keywords: int) -> str:
@@ -30,8 +29,8 @@ def measure(model: str, keywords: int) -> str:
         np.rint(read_audio(AUDIO) * 32767).astype("<i2").tofile(Path(folder, "audio.raw"))
         printed = subprocess.check_output(["make", "-s", "emulate"], cwd=folder, text=True)
     costs = {what: int(number) for number, what in re.findall(r"(\d+) (?:bytes of )?(flash|RAM|instructions)", printed)}
-    a_step = costs["instructions"] * STEP_SECONDS / detector.frame_seconds
-    return f"| {model} | {keywords} | {costs['flash'] / 1024:.0f} | {costs['RAM'] / 1024:.1f} | {a_step / 1e6:.2f} M |"
+    flash, ram, a_step = costs["flash"] / 1024, costs["RAM"] / 1024, costs["instructions"] / 1e6
+    return f"| {model} | {keywords} | {flash:.0f} | {ram:.1f} | {a_step:.2f} M |"
 
 
 def main() -> None:

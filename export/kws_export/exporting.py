@@ -1,25 +1,25 @@
 """One export from start to finish: close the graph, build and check a target, write it and sum it up."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from contextlib import ExitStack
 from hashlib import sha256
 from importlib import import_module, resources
 from pathlib import Path
 
-from kws_export.passes.features import without_front_end
-from kws_export.passes.merging import closed_graph
-from kws_export.passes.unrolling import unroll
-from kws_export.targets import Built, Job
-from kws_export.targets.summary import in_kilobytes, multiply_adds, operators, state_bytes
-from kws_export.verify.checking import CHECKED_FRAMES, Expected
+from kws_export.passes.merging import closed_graph, fewest_sets, steps_a_frame
+from kws_export.targets import Job
+from kws_export.targets.summary import summary
+from kws_export.verify.checking import Expected
 from kws_runtime.detector import Detector
 from kws_runtime.errors import KwsError
 from kws_runtime.files import replacing
+from kws_runtime.steps import STEP_SECONDS
 
 MODULES = {"onnx": "onnx_file", "portable": "portable", "c": "c_library", "web": "web_page"}
 FILE_SUFFIXES = {"onnx": (".onnx", ".ort"), "portable": (".onnx",)}  # the other targets write folders
 NOTICES = resources.files("kws_runtime") / "NOTICES.txt"
 CHECKSUMS = "kws-export.sha256"
+STEP_MS, LONGEST_FRAME_MS = round(1000 * STEP_SECONDS), 360
 
 
 def export(
@@ -28,14 +28,23 @@ def export(
     target: str = "onnx",
     int8: bool | None = None,
     features: bool = False,
-    calibration: Sequence[Path] = (),
     web_runtime: Path | None = None,
+    frame_ms: int | None = None,
 ) -> dict[str, str]:
     """Write `target` to `output`, and return the summary's lines by heading. On failure nothing is written."""
-    _check_output(output, target, (engine.model.path for engine in detector.engines))
-    graph = closed_graph(detector)
+    if frame_ms not in (None, *range(STEP_MS, LONGEST_FRAME_MS + 1, STEP_MS)):
+        raise KwsError(f"--frame-ms must be a multiple of {STEP_MS} up to {LONGEST_FRAME_MS}, not {frame_ms}.")
+    _check_output(output, target, (each.model.path for each in detector.keyword_sets))
+    sets = fewest_sets(detector.keyword_sets)
+    steps = steps_a_frame(sets, frame_ms and frame_ms // STEP_MS)
+    by_name = {keyword.name: keyword for each in sets for keyword in each.keywords}
+    pairs = zip(detector.keywords, detector.thresholds.tolist(), strict=True)
+    keywords = [by_name[name]._replace(threshold=threshold) for name, threshold in pairs]
+    # A file of legacy keywords alone stays in their format, for the programs and the trigger that go with it.
+    by_step = target not in FILE_SUFFIXES or not all(each.model.is_legacy for each in sets)
+    graph, expected = closed_graph(sets, keywords, steps, by_step), Expected.of(sets, detector.keywords, steps)
     int8 = target not in FILE_SUFFIXES if int8 is None else int8
-    job = Job(detector, graph, Expected.of(detector, graph), output, int8, features, tuple(calibration), web_runtime)
+    job = Job(detector, graph, steps, expected, output, int8, features, web_runtime)
     built = import_module(f"kws_export.targets.{MODULES[target]}").build(job)
     if target in FILE_SUFFIXES:
         built.files[output.with_name(f"{output.name}.{NOTICES.name}")] = NOTICES.read_bytes()
@@ -43,7 +52,7 @@ def export(
         built.files[output / NOTICES.name] = NOTICES.read_bytes()
         built.files[output / CHECKSUMS] = _checksums(output, built.files)
     _write_all(built.files)
-    return _summary(job, built)
+    return summary(job, built)
 
 
 def _check_output(output: Path, target: str, sources: Iterable[Path]) -> None:
@@ -85,21 +94,3 @@ def _write_all(files: dict[Path, bytes]) -> None:
     with ExitStack() as stack:
         for path, content in files.items():
             stack.enter_context(replacing(path)).write_bytes(content)
-
-
-def _summary(job: Job, built: Built) -> dict[str, str]:
-    detector, checked = job.detector, built.checked
-    plain = unroll(job.graph)
-    products = multiply_adds(without_front_end(plain) if job.features else plain) / detector.frame_seconds
-    thresholds = zip(detector.keywords, detector.thresholds, strict=True)
-    return {
-        "Wrote": ", ".join(map(str, built.files)) if job.output in built.files else str(job.output),
-        "Keywords": ", ".join(f"{name!r} above {threshold:.3g}" for name, threshold in thresholds),
-        "Frame": f"{job.frame_length} samples at {job.sample_rate} Hz",
-        "Size": f"{in_kilobytes(built.size)}, {'int8' if job.int8 else 'float'}",
-        "State": f"{state_bytes(built.graph):,} bytes",
-        "Operations": f"{products / 1e6:.1f} M multiply-adds a second",
-        "Operators": operators(built.graph),
-        "Checked": f"{CHECKED_FRAMES} frames against the detector: scores within {checked.score_error:.2g}, "
-        f"state within {checked.state_error:.2g} RMS",
-    } | built.notes

@@ -6,15 +6,10 @@ from collections.abc import Callable
 import torch
 from torch import Tensor, nn
 
-from kws_export.passes.arithmetic import DOMAIN, LARGEST_WEIGHT
+from kws_export.passes.arithmetic import DOMAIN, FEWEST_INT8_WEIGHTS, LARGEST_WEIGHT, input_grid
 from kws_models.nn.cells import Cell, Gru, State
 from kws_models.nn.network import Network
 from kws_models.nn.stream import Tensors
-
-# Under this many weights, quantising the input costs more than the narrower matmul saves.
-FEWEST_INT8_WEIGHTS = 8192
-# An input's range is this much wider than the signal that it was measured on.
-HEADROOM = 1.25
 
 # How far rounding trusts the signal's correlations: lower is further.
 DAMPING = 0.02
@@ -114,9 +109,8 @@ def _rounded(weights: Tensor, inputs: Tensor) -> tuple[Tensor, Tensor]:
 
 
 def _grid(inputs: Tensor) -> dict[str, Tensor]:
-    low, high = HEADROOM * min(float(inputs.min()), 0), HEADROOM * max(float(inputs.max()), 0)
-    step = max(high - low, 1e-6) / 255
-    return {"x_step": torch.tensor(step), "x_zero": torch.tensor(round(-low / step), dtype=torch.uint8)}
+    step, zero = input_grid(float(inputs.min()), float(inputs.max()))
+    return {"x_step": torch.from_numpy(step), "x_zero": torch.from_numpy(zero)}
 
 
 def _update_gate_first(values: Tensor) -> Tensor:

@@ -11,6 +11,7 @@ What the operators do is said by functions in the file, so a target chooses its 
 
 from collections.abc import Sequence
 
+import numpy as np
 import onnx
 from onnx import helper, parser
 
@@ -19,6 +20,10 @@ from kws_export.passes.metadata import describe
 DOMAIN, OPSET = "kws", 18
 # Seven bits: on x86 without VNNI, onnxruntime sums pairs of products in 16 bits, and eight would overflow.
 LARGEST_WEIGHT = 63
+# Under this many weights, quantising the input costs more than the narrower matmul saves.
+FEWEST_INT8_WEIGHTS = 8192
+# An input's range is this much wider than the signal that it was measured on.
+HEADROOM = 1.25
 
 LINEAR = "Linear (x, weights, scales, bias, x_step, x_zero) => (y)"
 GRU = "Gru <hidden_size> (x, h, of_input, input_scales, of_state, state_scales, biases, x_step, x_zero) => (y, next_h)"
@@ -47,6 +52,13 @@ NATIVE_GRU = f"""{GRU} {{
     next_h = Flatten <axis = 2> (last)
 }}"""
 ARITHMETIC = {"int8": (INT8_LINEAR, NATIVE_GRU), "float": (FLOAT_LINEAR, NATIVE_GRU)}
+
+
+def input_grid(low: float, high: float) -> tuple[np.ndarray, np.ndarray]:
+    """`x_step` and `x_zero`, for an input that was seen to reach these values."""
+    low, high = HEADROOM * min(low, 0), HEADROOM * max(high, 0)
+    step = max(high - low, 1e-6) / 255
+    return np.array(step, np.float32), np.array(round(-low / step), np.uint8)
 
 
 def with_arithmetic(model: onnx.ModelProto, name: str, bodies: Sequence[str] = ()) -> onnx.ModelProto:

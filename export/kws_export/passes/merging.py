@@ -1,113 +1,108 @@
-"""From a detector's engines to one closed graph, in which whatever they have in common is computed once."""
+"""From keyword sets to one closed graph, which still has the operators of `arithmetic`."""
 
-from collections.abc import Hashable, Sequence
+from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
 import onnx
 from onnx import helper
 
+from kws_export.passes import legacy
+from kws_export.passes.features import without_front_end
 from kws_export.passes.freezing import freeze
-from kws_export.passes.graphs import audio_input, constants_of, float_value, rebuilt, state_shapes
+from kws_export.passes.graphs import constants_of, float_value, metadata_of, rebuilt, renamed, shape_of
 from kws_export.passes.metadata import describe
-from kws_export.passes.tuning import untune
-from kws_runtime.detector import Detector
 from kws_runtime.errors import ModelError
-from kws_runtime.keywords.loading import Engine
+from kws_runtime.keywords.set import Keyword, KeywordSet, joined
+from kws_runtime.steps import STEP_LENGTH
 
-Tensor = tuple[int, str]  # a model's number, and a name in it
+RESULTS = ("scores", "ages")
+SHARED_METADATA = ("format_version", "sample_rate", "step_length", "frame_length", "front_end")
 
 
-def closed_graph(detector: Detector) -> onnx.ModelProto:
-    """In standard operators, with the detector's keywords in its order, and its thresholds."""
-    if len({engine.model.frame_length for engine in detector.engines}) > 1:
-        frames = dict.fromkeys(f"{e.model.path.name} takes {e.model.frame_length}" for e in detector.engines)
-        raise ModelError(
-            f"One graph needs one frame length, but {' and '.join(frames)} samples. Train, enrol or export the "
-            "keyword files again from one model, or type the phrases for a --model with their frame."
-        )
-    models = [untune(_closed(engine)) for engine in detector.engines]
-    names = [name for engine in detector.engines for name in engine.keywords]
-    model = models[0] if len(models) == 1 else merge(models, [names.index(name) for name in detector.keywords])
-    describe(model, keywords=list(detector.keywords), thresholds=detector.thresholds.tolist())
+def fewest_sets(sets: Sequence[KeywordSet]) -> list[KeywordSet]:
+    """Export chooses the arithmetic, so sets that the detector keeps apart for theirs can join."""
+    models = (replace(each.model, metadata=each.model.metadata | {"arithmetic": ""}) for each in sets)
+    return joined([replace(each, model=model) for each, model in zip(sets, models, strict=True)])
+
+
+def prefixes(sets: Sequence[KeywordSet]) -> list[str]:
+    """What the names of each set's state begin with, in the closed graph."""
+    return [f"set{index}_" if len(sets) > 1 else "" for index in range(len(sets))]
+
+
+def closed_graph(sets: Sequence[KeywordSet], keywords: Sequence[Keyword], steps: int, by_step: bool) -> onnx.ModelProto:
+    """With the order and thresholds of `keywords`. Unless `by_step`, legacy sets keep their one score a frame."""
+    wanted = {keyword.name: keyword for keyword in keywords}
+    sets = [replace(each, keywords=tuple(wanted[name] for name in each.names)) for each in sets]
+    names = [name for each in sets for name in each.names]
+    order = [names.index(name) for name in wanted]
+    if len(sets) == 1 and (tables := sets[0].tables):
+        tables = replace(tables, ends=tables.ends[order], cutoffs=tables.cutoffs[order])
+        return freeze(KeywordSet(sets[0].model, tuple(keywords), tables), steps)
+    parts = [_closed(each, steps, by_step) for each in sets]
+    model = parts[0] if len(parts) == 1 else _side_by_side(parts, sets, order)
+    describe(model, **KeywordSet(sets[0].model, tuple(keywords), None).description())
     return model
 
 
-def _closed(engine: Engine) -> onnx.ModelProto:
-    is_ort = engine.model.graph[4:8] == b"ORTM"
-    model = None if is_ort else onnx.load_from_string(engine.model.graph)
-    if model is None or any(node.op_type == "QuantizeLinear" for node in model.graph.node):
+def _closed(keyword_set: KeywordSet, steps: int, by_step: bool) -> onnx.ModelProto:
+    if keyword_set.tables:
+        return freeze(keyword_set, steps)
+    source = keyword_set.model
+    model = None if source.graph[4:8] == b"ORTM" else onnx.load_from_string(source.graph)
+    if not model or any(node.op_type == "QuantizeLinear" for node in model.graph.node):
         raise ModelError(
-            f"{engine.model.path} is a finished {'.ort' if is_ort else 'int8 portable'} export, which cannot be "
-            "converted again. Export from the phrases or files that it was made from."
+            f"{source.path} is a finished {'int8 portable' if model else '.ort'} export, which cannot be converted "
+            "again. Export from the phrases or files that it was made from."
         )
-    return freeze(model, engine.tables, engine.keywords, engine.thresholds) if engine.tables else model
+    return legacy.upgraded(model, keyword_set, by_step) if source.is_legacy else model
 
 
-def merge(models: Sequence[onnx.ModelProto], order: Sequence[int]) -> onnx.ModelProto:
-    """One graph whose scores are those of `models`, end to end and then in `order`."""
-    names = _shared_names(models)
-    nodes, states = {}, {}
-    constants: dict[str, np.ndarray] = {}
-    for index, model in enumerate(models):
-        constants |= {names[index, name]: array for name, array in constants_of(model).items()}
-        for node in (node for node in model.graph.node if node.op_type != "Identity"):
-            inputs, outputs = ([names[index, name] for name in side] for side in (node.input, node.output))
-            renamed = helper.make_node(node.op_type, inputs, outputs)
-            renamed.attribute.extend(node.attribute)
-            nodes[tuple(renamed.output)] = renamed
-        for name, shape in state_shapes(model).items():
-            states[names[index, name]] = (shape, names[index, f"next_{name}"])
-    endings = [
-        helper.make_node("Concat", [names[index, "scores"] for index in range(len(models))], ["unordered"], axis=0),
-        helper.make_node("Gather", ["unordered", "order"], ["scores"]),
-        *(helper.make_node("Identity", [following], [f"next_{name}"]) for name, (_, following) in states.items()),
-    ]
-    merged = rebuilt(
-        models[0],
-        [*nodes.values(), *endings],
-        constants | {"order": np.array(order, np.int64)},
-        [audio_input(models[0]), *(float_value(name, shape) for name, (shape, _) in states.items())],
-        [float_value("scores", [len(order)]), *(float_value(f"next_{name}", s) for name, (s, _) in states.items())],
+def _side_by_side(parts: Sequence[onnx.ModelProto], sets: Sequence[KeywordSet], order: list[int]) -> onnx.ModelProto:
+    """Those with the first one's front end read its features."""
+    metadata, graphs = metadata_of(parts[0]), list[onnx.GraphProto]()
+    for part, prefix in zip(parts, prefixes(sets), strict=True):
+        shares = metadata_of(part)["front_end"] == metadata["front_end"]
+        graph = without_front_end(part).graph if shares and graphs else part.graph
+        graphs.append(_prefixed(graph, prefix, ("samples", "features") if shares else ("samples",)))
+    results = {value.name: shape_of(value) for value in parts[0].graph.output if value.name in RESULTS}
+    rows = results["scores"][0] // len(sets[0].keywords)
+    starts = np.cumsum([0, *(rows * len(each.keywords) for each in sets)])
+    places = np.hstack([part.reshape(rows, -1) for part in np.split(np.arange(starts[-1]), starts[1:-1])])
+    nodes = [node for graph in graphs for node in graph.node]
+    for name in results:
+        nodes.append(helper.make_node("Concat", [prefix + name for prefix in prefixes(sets)], [f"all_{name}"], axis=0))
+        nodes.append(helper.make_node("Gather", [f"all_{name}", "order"], [name]))
+    constants = {name: array for graph in graphs for name, array in constants_of(graph).items()}
+    state = [value for graph in graphs for value in graph.input if value.name not in ("samples", "features")]
+    model = rebuilt(
+        parts[0],
+        nodes,
+        constants | {"order": places[:, order].ravel().astype(np.int64)},
+        [float_value("samples", [int(metadata["frame_length"])]), *state],
+        [
+            *(float_value(name, [places.size]) for name in results),
+            *(float_value(f"next_{value.name}", shape_of(value)) for value in state),
+        ],
     )
-    describe(merged, cell=None, parameters=None)
-    return merged
+    describe(model, **{name: None for name in metadata if name not in SHARED_METADATA})
+    return model
 
 
-def _shared_names(models: Sequence[onnx.ModelProto]) -> dict[Tensor, str]:
-    """A name for each tensor, the same for those that are equal on any audio.
-
-    All state starts as zeros, so states of one shape are taken to be equal until their updates prove to differ.
-    """
-    kinds: dict[Tensor, Hashable] = {
-        (index, name): shape for index, model in enumerate(models) for name, shape in state_shapes(model).items()
-    }
-    while True:
-        names = _named_by_value(models, kinds)
-        finer = {(index, name): (kind, names[index, f"next_{name}"]) for (index, name), kind in kinds.items()}
-        if len(set(finer.values())) == len(set(kinds.values())):
-            return names
-        kinds = dict(finer)
+def _prefixed(graph: onnx.GraphProto, prefix: str, shared: Sequence[str]) -> onnx.GraphProto:
+    names = {name: name for name in shared} | {f"next_{v.name}": f"next_{prefix}{v.name}" for v in graph.input}
+    return renamed(graph, lambda name: names.get(name, prefix + name))
 
 
-def _named_by_value(models: Sequence[onnx.ModelProto], state_kinds: dict[Tensor, Hashable]) -> dict[Tensor, str]:
-    names: dict[Tensor, str] = {}
-    first_names: dict[Hashable, str] = {}
-
-    def assign(index: int, name: str, value: Hashable) -> None:
-        names[index, name] = first_names.setdefault(value, f"m{index}_{name}") if name else ""
-
-    for (index, name), kind in state_kinds.items():
-        assign(index, name, ("state", kind))
-    for index, model in enumerate(models):
-        names[index, "samples"], names[index, ""] = "samples", ""
-        for name, array in constants_of(model).items():
-            assign(index, name, (array.dtype.str, array.shape, array.tobytes()))
-        for node in model.graph.node:
-            if node.op_type == "Identity":  # from an earlier merge
-                names[index, node.output[0]] = names[index, node.input[0]]
-                continue
-            settings = tuple(item.SerializeToString() for item in node.attribute)
-            call = (node.op_type, settings, tuple(names[index, name] for name in node.input), len(node.output))
-            for position, name in enumerate(node.output):
-                assign(index, name, (call, position))
-    return names
+def steps_a_frame(sets: Sequence[KeywordSet], wanted: int | None) -> int:
+    """A file with no stages runs only as it stands, so it settles the frame."""
+    fixed = {each.steps_a_call: each.model.path.name for each in sets if not each.tables}
+    if len({*fixed, wanted} - {None}) > 1:
+        sources = fixed | ({wanted: "--frame-ms"} if wanted and wanted not in fixed else {})
+        frames = " and ".join(f"{name} takes {steps * STEP_LENGTH}" for steps, name in sources.items())
+        raise ModelError(
+            f"One graph needs one frame length, but {frames} samples. Export from the phrases, or from keyword files "
+            "that were trained or enrolled with this version."
+        )
+    return wanted or next(iter(fixed), 1)

@@ -7,26 +7,27 @@ import onnx
 
 from kws_export.verify.checking import Checked, Expected
 from kws_runtime.detector import Detector
+from kws_runtime.steps import STEP_LENGTH
 
 
 @dataclass(frozen=True)
 class Job:
     detector: Detector
-    graph: onnx.ModelProto  # closed, in float and standard operators
+    graph: onnx.ModelProto  # closed, with the operators of `passes.arithmetic`, whose bodies the target chooses
+    steps: int  # in a frame
     expected: Expected
     output: Path
     int8: bool
     features: bool = False
-    calibration: tuple[Path, ...] = ()
     web_runtime: Path | None = None
 
     @property
     def frame_length(self) -> int:
-        return self.detector.engines[0].model.frame_length
+        return self.steps * STEP_LENGTH
 
     @property
-    def sample_rate(self) -> int:
-        return self.detector.engines[0].model.sample_rate
+    def arithmetic(self) -> str:
+        return "int8" if self.int8 else "float"
 
 
 @dataclass(frozen=True)

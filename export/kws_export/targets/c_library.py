@@ -8,23 +8,28 @@ from tempfile import TemporaryDirectory
 from typing import NamedTuple
 
 import jinja2
-import numpy as np
 import onnx
 from emx_onnx_cgen.compiler import Compiler, CompilerOptions
 from onnx import TensorProto
 
-from kws_export.passes.graphs import constants_of, copied, shape_of, state_shapes
-from kws_export.passes.unrolling import unroll
+from kws_export.passes.graphs import constants_of, renamed, shape_of, state_shapes
 from kws_export.targets import Built, Job
 from kws_export.targets.arena import plan
 from kws_export.targets.lowering import lower
 from kws_export.targets.settings import settings
 from kws_export.targets.summary import in_kilobytes
-from kws_export.verify.checking import REFERENCE_FRAMES, Checked, check
+from kws_export.verify.checking import REFERENCE_FRAMES, UNSTEADY_STATE, Checked, check
 from kws_runtime.errors import ModelError
 
 TEMPLATES = Path(__file__).with_name("c")
-C_TYPES: dict[int, str] = {TensorProto.FLOAT: "float", TensorProto.INT32: "int32_t", TensorProto.UINT8: "uint8_t"}
+C_TYPES: dict[int, str] = {
+    TensorProto.FLOAT: "float",
+    TensorProto.INT32: "int32_t",
+    TensorProto.INT64: "int64_t",
+    TensorProto.UINT8: "uint8_t",
+    TensorProto.BOOL: "bool",
+}
+BYTES = {"float": 4, "int32_t": 4, "int64_t": 8, "uint8_t": 1, "bool": 1}
 
 
 class Buffer(NamedTuple):
@@ -41,16 +46,16 @@ class Buffer(NamedTuple):
 
 
 def build(job: Job) -> Built:
-    graph = lower(unroll(job.graph), job.int8)
+    graph = lower(job.graph, job.int8)
     checked = check(graph.SerializeToString(), job.expected)
     exposed = _exposed(graph)
     buffers = _buffers(graph, exposed)
     files = _rendered(job, checked, buffers, list(state_shapes(graph)))
     files["kws_graph.inc"] = _generated(exposed).encode()
     files["reference.json"] = checked.reference_vectors("samples")
-    ram = sum(size * (1 if kind == "uint8_t" else 4) for kind, size in _arrays(buffers).values())
+    ram = sum(size * BYTES[kind] for kind, size in _arrays(buffers).values())
     notes = {"Memory": f"{in_kilobytes(ram)} of RAM for state and working space", "Compiled": _compiled_check(files)}
-    size = sum(array.nbytes for array in constants_of(graph).values())
+    size = sum(array.nbytes for array in constants_of(graph.graph).values())
     return Built({job.output / name: content for name, content in files.items()}, graph, size, checked, notes)
 
 
@@ -88,11 +93,8 @@ def _arrays(buffers: dict[str, Buffer]) -> dict[str, tuple[str, int]]:
 
 def _generated(exposed: onnx.ModelProto) -> str:
     # The generator copies names and metadata into comments, and a keyword file's could hold anything.
-    graph, names = copied(exposed).graph, {"": ""}
-    for value in (*graph.input, *graph.output, *graph.initializer):
-        value.name = names.setdefault(value.name, f"kws{len(names)}")
-    for node in graph.node:
-        node.input[:], node.output[:] = ([names[name] for name in side] for side in (node.input, node.output))
+    names: dict[str, str] = {}
+    graph = renamed(exposed.graph, lambda name: names.setdefault(name, f"kws{len(names)}"))
     bare = onnx.helper.make_model(graph, opset_imports=exposed.opset_import, ir_version=exposed.ir_version)
     options = CompilerOptions(model_name="kws_graph", restrict_arrays=False, large_weight_threshold=0)
     return Compiler(options).compile(bare)
@@ -100,13 +102,16 @@ def _generated(exposed: onnx.ModelProto) -> str:
 
 def _rendered(job: Job, checked: Checked, buffers: dict[str, Buffer], states: list[str]) -> dict[str, bytes]:
     final_state = checked.final_state()
+    compared = [name for name in states if not name.endswith(UNSTEADY_STATE)]
     fields = settings(job) | {
         "buffers": buffers,
         "arrays": _arrays(buffers),
         "states": states,
         "reference_samples": (checked.inputs[:REFERENCE_FRAMES] * 32768).astype(int).tolist(),
-        "reference_scores": checked.outputs["scores"][:REFERENCE_FRAMES].tolist(),
-        "reference_state": np.concatenate([final_state[name].ravel() for name in states]).tolist(),
+        "reference_scores": checked.probed["scores"][:REFERENCE_FRAMES].tolist(),
+        "reference_state": {name: final_state[name].ravel().tolist() for name in compared},
+        "seeds": [{name: array.ravel().tolist() for name, array in seed.items()} for seed in checked.seeds],
+        "seeded_scores": checked.seeded["scores"].tolist(),
     }
     loader = jinja2.FileSystemLoader(TEMPLATES)
     templates = jinja2.Environment(

@@ -7,20 +7,22 @@ from tempfile import TemporaryDirectory
 import onnx
 import onnxruntime
 
-from kws_export.passes.tuning import tune
-from kws_export.passes.unrolling import unroll
+from kws_export.passes.arithmetic import INT8_LINEAR, with_arithmetic
+from kws_export.passes.metadata import describe, serialised
+from kws_export.passes.unrolling import inlined
 from kws_export.targets import Built, Job
 from kws_export.verify.checking import check
+from kws_runtime.model.checksum import UNSIGNED, signed
 
 
 def build(job: Job) -> Built:
-    graph, is_ort = job.graph, job.output.suffix.lower() == ".ort"
-    if job.int8:
+    graph, files = with_arithmetic(job.graph, job.arithmetic), dict[Path, bytes]()
+    if job.output.suffix.lower() == ".ort":
         # An .ort file would store the GRU operator's weights as it uses them, in float.
-        graph = tune(unroll(graph) if is_ort else graph)
-    files = {job.output: graph.SerializeToString()}
-    if is_ort:
-        graph, files[job.output], files[beside(job.output, "required_operators.config")] = _as_ort(files[job.output])
+        graph = inlined(job.graph, "int8", INT8_LINEAR) if job.int8 else graph
+        graph, files[job.output], files[beside(job.output, "required_operators.config")] = _as_ort(graph)
+    else:
+        files[job.output] = serialised(graph)
     checked = check(files[job.output], job.expected)
     files[beside(job.output, "reference.json")] = checked.reference_vectors("samples")
     return Built(files, graph, len(files[job.output]), checked)
@@ -30,10 +32,11 @@ def beside(model: Path, ending: str) -> Path:
     return model.with_name(f"{model.name}.{ending}")
 
 
-def _as_ort(graph: bytes) -> tuple[onnx.ModelProto, bytes, bytes]:
+def _as_ort(graph: onnx.ModelProto) -> tuple[onnx.ModelProto, bytes, bytes]:
     """The graph as onnxruntime optimises it, that in its own format, and the list of operators to build in."""
     from onnxruntime.tools.ort_format_model import create_config_from_models
 
+    describe(graph, stages=None, checksum=UNSIGNED)
     logging.getLogger("ort_format_model.utils").setLevel(logging.ERROR)
     with TemporaryDirectory() as folder:
         optimised, model, config = (Path(folder, name) for name in ("model.onnx", "model.ort", "config"))
@@ -42,8 +45,8 @@ def _as_ort(graph: bytes) -> tuple[onnx.ModelProto, bytes, bytes]:
             # The next level would tie the file to this processor.
             options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_ENABLE_EXTENDED
             options.optimized_model_filepath, options.log_severity_level = str(path), 3
-            onnxruntime.InferenceSession(graph, options, providers=["CPUExecutionProvider"])
+            onnxruntime.InferenceSession(graph.SerializeToString(), options, providers=["CPUExecutionProvider"])
         create_config_from_models([model], config, enable_type_reduction=False)
         # Its comments name the temporary folder.
         lines = [line for line in config.read_bytes().splitlines(keepends=True) if not line.startswith(b"#")]
-        return onnx.load(optimised), model.read_bytes(), b"".join(lines)
+        return onnx.load(optimised), signed(model.read_bytes()), b"".join(lines)

@@ -7,8 +7,9 @@ from hashlib import sha256
 from pathlib import Path
 from string import Template
 
+from kws_export.passes.arithmetic import with_arithmetic
 from kws_export.passes.graphs import state_shapes
-from kws_export.passes.tuning import tune
+from kws_export.passes.metadata import serialised
 from kws_export.targets import Built, Job
 from kws_export.targets.settings import settings
 from kws_export.targets.summary import in_kilobytes
@@ -19,8 +20,8 @@ PAGE = Path(__file__).with_name("web")
 
 
 def build(job: Job) -> Built:
-    graph = tune(job.graph) if job.int8 else job.graph
-    model = graph.SerializeToString()
+    graph = with_arithmetic(job.graph, job.arithmetic)
+    model = serialised(graph)
     checked, runtime = check(model, job.expected), runtime_files(job.web_runtime)
     # The page is the same for every export. Keywords reach it only as JSON, which it shows as text.
     files = {path.name: path.read_bytes() for path in sorted(PAGE.iterdir())} | runtime

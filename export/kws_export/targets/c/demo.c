@@ -1,14 +1,17 @@
-/* Reads mono s16le at KWS_SAMPLE_RATE on standard input. Prints seconds, keyword and score for each detection. */
+/* Reads mono s16le at KWS_SAMPLE_RATE on standard input. For each detection it prints the seconds, the keyword,
+   the score, and the seconds at which the phrase starts and ends. */
 #include <stdio.h>
 
 #include "kws.h"
 
 static kws_detector detector;
 
+static double seconds(uint64_t sample) { return (double)sample / KWS_SAMPLE_RATE; }
+
 static void print(const kws_detection *detection, void *context) {
     (void)context;
-    double seconds = (double)detection->sample / KWS_SAMPLE_RATE;
-    printf("%.2f\t%s\t%.2f\n", seconds, kws_keywords[detection->keyword], (double)detection->score);
+    printf("%.2f\t%s\t%.2f\t%.2f\t%.2f\n", seconds(detection->sample), kws_keywords[detection->keyword],
+           (double)detection->score, seconds(detection->start), seconds(detection->end));
     fflush(stdout);
 }
 

@@ -19,24 +19,30 @@ typedef struct {
     int keyword;     /* an index into kws_keywords */
     uint64_t sample; /* samples since the last reset, at the moment of firing */
     float score;     /* the highest until then, from 0 to 1 */
+    uint64_t start;  /* the samples between which the phrase itself lies */
+    uint64_t end;
 } kws_detection;
 
 typedef void kws_handler(const kws_detection *detection, void *context);
 
+extern const int kws_patience[KWS_KEYWORDS]; /* the steps that each waits for a better keyword */
+extern const int kws_ranks[KWS_KEYWORDS];    /* a higher rank wins, whatever the scores */
+
 typedef struct {
-    uint32_t frame, due_frame, resting_until[KWS_KEYWORDS];
-    int best_keyword;
-    float best_score;
-    bool waiting;
+    kws_handler *handler;
+    void *context;
+    uint64_t latest;             /* no detection is dated after this sample */
+    int64_t step, last_end;      /* in steps since the last reset */
+    int64_t start, end, due;     /* of the best candidate, likewise; `due` is 0 if there is none */
+    int keyword;
+    float score;
 } kws_trigger;
 
 /* One stream. It is too large for most stacks: make it static. */
 typedef struct {
     float thresholds[KWS_KEYWORDS]; /* a score above its threshold fires; change them at any time */
-    float scores[KWS_KEYWORDS];     /* of the last whole frame */
+    float scores[KWS_KEYWORDS];     /* of the last step that was scored */
     /* The rest is private. */
-    kws_handler *handler;
-    void *context;
     size_t filled;
     kws_trigger trigger;
     kws_memory memory;
@@ -56,9 +62,11 @@ int kws_flush(kws_detector *detector);
 /* Forget all audio. The thresholds and the handler stay. */
 void kws_reset(kws_detector *detector);
 
-/* The two stages of a frame, which kws_process calls. */
-void kws_model_step(kws_memory *memory, float scores[KWS_KEYWORDS]);
-bool kws_trigger_update(kws_trigger *trigger, const float *scores, const float *thresholds, kws_detection *found);
+/* What the functions above call. Those of the trigger return how many detections they gave to its handler. */
+void kws_model_run(kws_memory *memory);
+void kws_trigger_reset(kws_trigger *trigger);
+int kws_trigger_update(kws_trigger *trigger, const float *scores, const float *ages, const float *thresholds);
+int kws_trigger_fire(kws_trigger *trigger);
 
 #ifdef __cplusplus
 }

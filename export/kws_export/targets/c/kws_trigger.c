@@ -1,31 +1,52 @@
-/* From scores to events, as kws does in Python: one an utterance, for the best keyword. */
+/* From scores to events, as kws does in Python: one an utterance, for the keyword that fits best. */
 #include "kws.h"
 
-static void rest_until(kws_trigger *trigger, int keyword, uint32_t frame) {
-    if (trigger->resting_until[keyword] < frame) trigger->resting_until[keyword] = frame;
+void kws_trigger_reset(kws_trigger *trigger) {
+    trigger->latest = UINT64_MAX;
+    trigger->step = trigger->due = 0;
+    trigger->last_end = INT32_MIN;
 }
 
-bool kws_trigger_update(kws_trigger *trigger, const float *scores, const float *thresholds, kws_detection *found) {
-    const uint32_t frame = ++trigger->frame;
-    const bool was_waiting = trigger->waiting;
+static uint64_t sample_at(const kws_trigger *trigger, int64_t step) {
+    const uint64_t sample = step > 0 ? (uint64_t)step * KWS_STEP_LENGTH : 0;
+    return sample < trigger->latest ? sample : trigger->latest;
+}
+
+int kws_trigger_fire(kws_trigger *trigger) {
+    if (!trigger->due) return 0;
+    trigger->due = 0;
+    trigger->last_end = trigger->end;
+    const kws_detection detection = {
+        .keyword = trigger->keyword,
+        .sample = sample_at(trigger, trigger->step),
+        .score = trigger->score,
+        .start = sample_at(trigger, trigger->start < trigger->end ? trigger->start : trigger->end),
+        .end = sample_at(trigger, trigger->end),
+    };
+    if (trigger->handler) trigger->handler(&detection, trigger->context);
+    return 1;
+}
+
+static bool beats_the_best(const kws_trigger *trigger, int keyword, float score) {
+    const int rank = kws_ranks[keyword], best_rank = kws_ranks[trigger->keyword];
+    return rank == best_rank ? score > trigger->score : rank > best_rank;
+}
+
+int kws_trigger_update(kws_trigger *trigger, const float *scores, const float *ages, const float *thresholds) {
+    const int64_t step = ++trigger->step;
+    int found = 0;
     for (int keyword = 0; keyword < KWS_KEYWORDS; keyword++) {
         if (!(scores[keyword] > thresholds[keyword])) continue;
-        if (frame <= trigger->resting_until[keyword]) {
-            rest_until(trigger, keyword, frame + 1); /* a score has to fall before it can fire again */
-        } else if (!trigger->waiting || scores[keyword] > trigger->best_score) {
-            trigger->best_keyword = keyword;
-            trigger->best_score = scores[keyword];
-            const bool is_in_doubt = !was_waiting && scores[keyword] < KWS_SURE_SCORE;
-            trigger->due_frame = frame + (KWS_PATIENCE_FRAMES ? KWS_PATIENCE_FRAMES : is_in_doubt);
-            trigger->waiting = true;
-        }
+        const int64_t start = step - (int32_t)ages[keyword];
+        if (start < trigger->last_end - KWS_OVERLAP) continue; /* the utterance that has fired */
+        if (trigger->due && start >= trigger->end - KWS_OVERLAP && start > trigger->start + KWS_OVERLAP)
+            found += kws_trigger_fire(trigger); /* a later utterance */
+        if (trigger->due && !beats_the_best(trigger, keyword, scores[keyword])) continue;
+        if (!trigger->due || trigger->keyword != keyword) trigger->due = step + kws_patience[keyword];
+        trigger->keyword = keyword;
+        trigger->score = scores[keyword];
+        trigger->start = start;
+        trigger->end = step - KWS_END_LAG;
     }
-    if (!trigger->waiting || frame < trigger->due_frame) return false;
-    trigger->waiting = false;
-    for (int keyword = 0; keyword < KWS_KEYWORDS; keyword++) rest_until(trigger, keyword, frame + KWS_OTHERS_REST_FRAMES);
-    trigger->resting_until[trigger->best_keyword] = frame + KWS_REST_FRAMES - KWS_PATIENCE_FRAMES;
-    found->keyword = trigger->best_keyword;
-    found->sample = (uint64_t)frame * KWS_FRAME_LENGTH;
-    found->score = trigger->best_score;
-    return true;
+    return step >= trigger->due ? found + kws_trigger_fire(trigger) : found;
 }

@@ -3,7 +3,7 @@ import { downloadChecked, downloadJson } from "./download.js";
 import * as ort from "./onnxruntime.js";
 import { Trigger } from "./trigger.js";
 
-const FORMAT_VERSION = 1;
+const FORMAT_VERSION = 3;
 
 export class Detector {
   #session;
@@ -34,12 +34,12 @@ export class Detector {
     this.reset();
   }
 
-  /** Advance by any number of samples, from -1 to 1 at `sampleRate`. Resolves to [{keyword, time, score}]. */
+  /** Advance by any number of samples, from -1 to 1 at `sampleRate`. Resolves to [{keyword, time, score, start, end}]. */
   async process(samples) {
-    return (await this.track(samples)).flatMap(({ detection }) => detection ?? []);
+    return (await this.track(samples)).flatMap(({ detections }) => detections);
   }
 
-  /** Advance likewise. Resolves to {scores, detection} for each frame, where `detection` is mostly null. */
+  /** Advance likewise. Resolves to {scores, detections} for each step. */
   track(samples) {
     const copy = Float32Array.from(samples);
     this.#received += copy.length;
@@ -48,9 +48,19 @@ export class Detector {
 
   /** End the stream: resolves to the detections of its last moments, and resets. */
   async flush() {
-    const end = this.#received / this.sampleRate;
-    const [detections] = await Promise.all([this.process(new Float32Array(this.#settings.flush_samples)), this.reset()]);
-    return detections.map((detection) => ({ ...detection, time: Math.min(detection.time, end) }));
+    const { flush_samples, frame_length, step_length } = this.#settings;
+    const latest = this.#received / this.sampleRate;
+    const last = this.#inTurn(async () => {
+      // A frame more completes the last one, so its length changes nothing.
+      const count = Math.floor((this.#filled + flush_samples) / step_length);
+      const steps = await this.#advance(new Float32Array(flush_samples + frame_length), count);
+      return [...steps.flatMap(({ detections }) => detections), ...this.#trigger.fire()];
+    });
+    const [detections] = await Promise.all([last, this.reset()]);
+    return detections.map((detection) => {
+      const [time, start, end] = [detection.time, detection.start, detection.end].map((at) => Math.min(at, latest));
+      return { ...detection, time, start, end };
+    });
   }
 
   /** Forget all audio, and count time from zero. */
@@ -71,17 +81,20 @@ export class Detector {
     return result;
   }
 
-  async #advance(samples) {
+  async #advance(samples, mostSteps = Infinity) {
     if (!samples.every(Number.isFinite)) throw new RangeError("The samples hold NaN or infinity.");
-    const frames = [];
+    const steps = [];
     for (const sample of samples) {
       this.#frame[this.#filled++] = sample;
       if (this.#filled < this.#frame.length) continue;
       this.#filled = 0;
       const outputs = await this.#session.run({ ...this.#state, samples: new ort.Tensor(this.#frame) });
       for (const name in this.#state) this.#state[name] = outputs[`next_${name}`];
-      frames.push({ scores: outputs.scores.data, detection: this.#trigger.update(outputs.scores.data) });
+      for (let at = 0; at < outputs.scores.size && steps.length < mostSteps; at += this.keywords.length) {
+        const [scores, ages] = [outputs.scores, outputs.ages].map(({ data }) => data.slice(at, at + this.keywords.length));
+        steps.push({ scores, detections: this.#trigger.update(scores, ages) });
+      }
     }
-    return frames;
+    return steps;
   }
 }

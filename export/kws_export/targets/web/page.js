@@ -2,7 +2,7 @@
 import { Detector } from "./kws.js";
 import { openMicrophone } from "./microphone.js";
 
-const CHART_FRAMES = 100;
+const CHART_STEPS = 300;
 const MOST_DETECTIONS = 100;
 const METER_FALL = 50; // dB a second
 const MUTED_SECONDS = 3;
@@ -38,7 +38,7 @@ class Meter {
 class Chart {
   constructor(keyword, threshold) {
     this.threshold = threshold;
-    this.scores = new Array(CHART_FRAMES).fill(0);
+    this.scores = new Array(CHART_STEPS).fill(0);
     this.section = document.getElementById("keyword").content.firstElementChild.cloneNode(true);
     this.section.querySelector("h2").textContent = keyword;
     keywords.append(this.section);
@@ -50,11 +50,11 @@ class Chart {
     this.section.querySelector("output").textContent = score.toFixed(2);
     const canvas = this.section.querySelector("canvas");
     const pen = canvas.getContext("2d");
-    const step = canvas.width / CHART_FRAMES;
+    const step = canvas.width / CHART_STEPS;
     const level = (value) => (1 - value) * (canvas.height - 2);
     pen.clearRect(0, 0, canvas.width, canvas.height);
     pen.fillStyle = getComputedStyle(canvas).color;
-    this.scores.forEach((value, index) => pen.fillRect(index * step, level(value), step - 2, canvas.height));
+    this.scores.forEach((value, index) => pen.fillRect(index * step, level(value), step, canvas.height));
     pen.fillStyle = "#888";
     for (let x = 0; x < canvas.width; x += 16) pen.fillRect(x, level(this.threshold), 8, 2);
   }
@@ -64,9 +64,10 @@ class Chart {
   }
 }
 
-function list({ keyword, score }, date) {
+function list({ keyword, score, start, end }, date) {
   const row = detections.insertRow(0);
-  for (const text of [date.toLocaleTimeString(), keyword, score.toFixed(2)]) row.insertCell().textContent = text;
+  const cells = [date.toLocaleTimeString(), keyword, score.toFixed(2), `${start.toFixed(2)}–${end.toFixed(2)}`];
+  for (const text of cells) row.insertCell().textContent = text;
   detections.rows[MOST_DETECTIONS]?.remove();
 }
 
@@ -98,9 +99,9 @@ async function listen(detector, charts) {
   const hear = async (samples) => {
     const date = new Date();
     meter.add(samples);
-    for (const { scores, detection } of await detector.track(samples)) {
+    for (const { scores, detections: found } of await detector.track(samples)) {
       charts.forEach((chart, index) => chart.add(scores[index]));
-      if (detection) show(detection, date);
+      for (const detection of found) show(detection, date);
     }
   };
   try {

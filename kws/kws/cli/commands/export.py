@@ -21,13 +21,13 @@ HEADING_WIDTH, LINE_WIDTH = 12, 100
     help="A .onnx or .ort file, or a folder for the c and web targets.",
 )
 @click.option("--target", type=click.Choice(["onnx", "portable", "c", "web"]), default="onnx", show_default=True)
-@click.option("--int8/--float", default=None, help="The weights.  [default: float for files, int8 for c and web]")
+@click.option("--int8/--float", default=None, help="The arithmetic.  [default: float for files, int8 for c and web]")
 @click.option("--features", is_flag=True, help="portable: take log-mel features in place of samples.")
 @click.option(
-    "--calibration",
-    multiple=True,
-    type=click.Path(exists=True, path_type=Path),
-    help="portable --int8: an audio file or folder from the device, to set ranges by. Repeatable.",
+    "--frame-ms",
+    type=int,
+    metavar="N",
+    help="The audio that one call takes: a multiple of 40 up to 360. It changes no score.  [default: 40]",
 )
 @click.option(
     "--web-runtime",
@@ -42,7 +42,7 @@ def command(
     target: str,
     int8: bool | None,
     features: bool,
-    calibration: tuple[Path, ...],
+    frame_ms: int | None,
     web_runtime: Path | None,
     keywords_file: Path | None,
     sensitivity: tuple[str, ...],
@@ -59,8 +59,6 @@ def command(
     """
     if features and target != "portable":
         raise click.UsageError("--features goes with --target portable.")
-    if calibration and not (target == "portable" and int8):
-        raise click.UsageError("--calibration goes with --target portable --int8.")
     if (
         target != "web"
         and click.get_current_context().get_parameter_source("web_runtime") is ParameterSource.COMMANDLINE
@@ -69,6 +67,6 @@ def command(
     from kws_export.exporting import export
 
     detector = build_detector(keywords, keywords_file, sensitivity, model, language)
-    for heading, text in export(detector, output, target, int8, features, calibration, web_runtime).items():
+    for heading, text in export(detector, output, target, int8, features, web_runtime, frame_ms).items():
         lines = textwrap.wrap(text, LINE_WIDTH - HEADING_WIDTH, break_long_words=False, break_on_hyphens=False)
         click.echo(heading.ljust(HEADING_WIDTH) + ("\n" + " " * HEADING_WIDTH).join(lines))

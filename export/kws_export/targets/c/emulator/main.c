@@ -1,5 +1,5 @@
 /* A whole bare-metal program for QEMU's Cortex-M4 board. It reads audio.raw through semihosting, prints
-   milliseconds, keyword and score in thousandths for each detection, and then what the run cost. */
+   each detection as demo.c does but in thousandths, and then what the run cost. */
 #include <string.h>
 
 #include "kws.h"
@@ -44,7 +44,9 @@ static void print_detection(const kws_detection *detection, void *context) {
     print_number(detection->sample * 1000 / KWS_SAMPLE_RATE, "\t");
     print(kws_keywords[detection->keyword]);
     print("\t");
-    print_number((uint32_t)(detection->score * 1000), "\n");
+    print_number((uint32_t)(detection->score * 1000), "\t");
+    print_number(detection->start * 1000 / KWS_SAMPLE_RATE, "\t");
+    print_number(detection->end * 1000 / KWS_SAMPLE_RATE, "\n");
 }
 
 static void fail(void) {
