@@ -113,11 +113,14 @@ def parse_model(path: Path, graph: bytes) -> Model:
         model = Model(path, graph, session.get_modelmeta().custom_metadata_map)
     except Exception:
         raise damaged(path) from None
+    # The checksum comes first, since damage can make a file look older or newer than it is.
+    if "checksum" in model.metadata and not is_whole(graph, model.metadata["checksum"]):
+        raise damaged(path)
     if not model.metadata.get("format_version", "").isdecimal():
-        raise ModelError(f"{path} is not a kws model. Make one with `kws export` or `kws train`.")
+        raise damaged(path)
     if model.version > FORMAT_VERSION:
         raise ModelError(f"{path} has model format {model.version}, from a newer kws. Upgrade kws.")
-    if not model.is_legacy and not is_whole(graph, model.metadata.get("checksum", "")):
+    if not model.is_legacy and "checksum" not in model.metadata:
         raise damaged(path)
     if "samples" not in {node.name for node in session.get_inputs()}:
         raise ModelError(f"{path} was exported without its front end. Export it again without --features.")
