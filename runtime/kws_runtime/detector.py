@@ -123,8 +123,7 @@ class Detector:
     ) -> None:
         """Change the keywords, with no audio or time lost. What is not given is as the detector was made."""
         prepared = self._prepare(keywords, sensitivity, language or self._language)
-        early = self._advance(_NOTHING) + self._trigger.fire(self._steps)
-        earlier, earlier_trigger = self.scorings, self._trigger
+        early, earlier, earlier_trigger = self._advance(_NOTHING), self.scorings, self._trigger
         self._choose(*prepared)
         self._start_scoring()
         for scoring in self.scorings:
@@ -132,7 +131,7 @@ class Detector:
                 scoring.go_on_from(each)  # type: ignore[arg-type]
         self._start_trigger()
         self._trigger.go_on_from(earlier_trigger)  # type: ignore[arg-type]
-        self._early, self._latest_steps, self._framer.room = early, 0, 0
+        self._early, self._latest_steps, self._framer.room = early + earlier_trigger.fire(self._steps), 0, 0
 
     @property
     def thresholds(self) -> np.ndarray:

@@ -43,12 +43,15 @@ class Scoring:
     def go_on_from(self, earlier: "Scoring") -> None:
         """Take over what `earlier` has heard, if its model is the same, and its paths for the keywords in both."""
         new, old = self.keyword_set, earlier.keyword_set
+        if not new.tables and new.model.graph == old.model.graph:
+            self.stepper.go_on_from(earlier.stepper)
         if not (new.tables and old.tables and new.model.metadata["encoder"] == old.model.metadata["encoder"]):
             return
         state, before, pairs = self.stepper.state, earlier.stepper.state, list[tuple[int, int]]()
         old_ends = dict(zip(old.keywords, old.tables.ends, strict=True))
         for keyword, ends in zip(new.keywords, new.tables.ends, strict=True):
-            for end, old_end in zip(ends, old_ends.get(keyword, ()), strict=False):
+            # Joined tables repeat a keyword's ends in another order.
+            for end, old_end in zip(dict.fromkeys(ends), dict.fromkeys(old_ends.get(keyword, ())), strict=False):
                 pairs += zip(new.tables.chain(end), old.tables.chain(old_end), strict=False)
         places, old_places = np.array(pairs, int).reshape(-1, 2).T
         for name, array in state.items():

@@ -42,6 +42,11 @@ class Stepper:
         for array in self.state.values():
             array.fill(0)
 
+    def go_on_from(self, earlier: "Stepper") -> None:
+        """Take the state of a stream through the same graph."""
+        for name, array in self.state.items():
+            array[...] = earlier.state[name]
+
     def _bind_calls(self, rows: int) -> list[Callable[[], None]]:
         size = self.rows_a_call or rows
         calls = [self._bound(slice(at, at + size), (self._side + at // size) % 2) for at in range(0, rows, size)]

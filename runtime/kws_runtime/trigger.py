@@ -68,8 +68,12 @@ class Trigger:
         return found
 
     def go_on_from(self, earlier: "Trigger") -> None:
-        """What `earlier` has fired on is not to fire again."""
-        self.last_end = earlier.last_end
+        """What `earlier` has heard is not to fire twice. An event that waits there moves here, if its keyword does."""
+        self.last_end, best = earlier.last_end, earlier._best
+        if best and (name := earlier._names[best.keyword]) in self._names:
+            self._best, self.due, earlier._best = best._replace(keyword=self._names.index(name)), best.due, None
+        elif best:
+            self.last_end = best.end
 
 
 class SeparateTriggers:
@@ -97,6 +101,7 @@ class SeparateTriggers:
     def go_on_from(self, earlier: "SeparateTriggers") -> None:
         for name in self._triggers.keys() & earlier._triggers.keys():
             self._triggers[name].go_on_from(earlier._triggers[name])
+        self.due = min((trigger.due for trigger in self._triggers.values() if trigger.due), default=0)
 
 
 def events(scores: np.ndarray, names: Sequence[str], thresholds: np.ndarray) -> list[Detection]:

@@ -52,9 +52,12 @@ class FrameScoring:
         return 1
 
     def go_on_from(self, earlier: "FrameScoring") -> None:
-        if earlier.keyword_set is self.keyword_set:
-            for name, array in self.stepper.state.items():
-                array[...] = earlier.stepper.state[name]
+        if earlier.keyword_set.model.graph != self.keyword_set.model.graph:
+            return
+        self.stepper.go_on_from(earlier.stepper)
+        self._held = earlier._held
+        for trigger, before in zip(self._triggers, earlier._triggers, strict=True):
+            trigger.go_on_from(before)
 
 
 class _Trigger:
@@ -66,6 +69,10 @@ class _Trigger:
         self._resting_until = np.zeros(len(thresholds), np.int64)
         self._frame = self._due = self.best = 0
         self.best_score = 0.0
+
+    def go_on_from(self, earlier: "_Trigger") -> None:
+        self._resting_until, self._frame, self._due = earlier._resting_until, earlier._frame, earlier._due
+        self.best, self.best_score = earlier.best, earlier.best_score
 
     def fires(self, scores: np.ndarray) -> bool:
         self._frame = frame = self._frame + 1
