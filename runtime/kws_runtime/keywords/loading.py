@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
+from functools import lru_cache
 from os import PathLike, fspath
 from pathlib import Path
 from typing import NamedTuple
@@ -15,7 +16,7 @@ from kws_runtime.keywords.tokens import Spoken
 from kws_runtime.legacy import models as legacy
 from kws_runtime.model.file import Model, load_model, parse_model
 
-MOST_KEYWORDS = 1000
+MOST_KEYWORDS, FILES_KEPT = 1000, 8
 MODEL_SUFFIXES, ENROLMENT_SUFFIX = (".onnx", ".ort"), ".kws"
 
 Given = str | PathLike[str] | KeywordSet
@@ -50,7 +51,7 @@ def load_keywords(keywords: Given | Iterable[Given], model: str | PathLike[str],
             ordered += sets[-1].keywords
             continue
         if path:
-            enrolment = Enrolment.load(path)
+            enrolment = _enrolment(path, (path.resolve(), file_versions([path])))
             ways: Sequence[Spoken] = [(phones,) for phones in enrolment.pronunciations]
             keyword = Keyword.said(enrolment.name, ways, enrolment.threshold, language)
             if model == "default" and enrolment.graph != load_model("default").graph:
@@ -66,7 +67,7 @@ def load_keywords(keywords: Given | Iterable[Given], model: str | PathLike[str],
             f"Two keywords, typed or inside files, are both named {repeated[0]!r}. Leave one out, or rename it."
         )
     for graph, each in spoken.items():
-        sets.insert(0, _open_set(parse_model(sources[graph], graph) if graph else load_model(fspath(model)), each))
+        sets.insert(0, _open_set(_carried_model(sources[graph], graph) if graph else load_model(fspath(model)), each))
     by_name = {keyword.name: keyword for each in sets for keyword in each.keywords}
     return Loaded(joined(sets), tuple(by_name[keyword.name] for keyword in ordered), tuple(filter(None, advice)))
 
@@ -87,12 +88,22 @@ def keyword_file(keyword: str | PathLike[str]) -> Path | None:
     return path
 
 
+# What comes from files is kept, so that `listen_for` is quick with keywords that it has seen.
+_carried_model = lru_cache(FILES_KEPT)(parse_model)
+
+
+@lru_cache(FILES_KEPT)
+def _enrolment(path: Path, _version: object) -> Enrolment:
+    return Enrolment.load(path)
+
+
 def _open_set(model: Model, ways: dict[Keyword, Sequence[Spoken]]) -> KeywordSet:
     if not model.is_open:
         raise ModelError(f"{model.path} has its keywords built in. Give it as a keyword, not as the model.")
     return legacy.from_pronunciations(model, ways) if model.is_legacy else KeywordSet.from_pronunciations(model, ways)
 
 
+@lru_cache(FILES_KEPT)
 def _closed_set(model: Model) -> KeywordSet:
     if model.is_open:
         raise ModelError(f"{model.path} has no keywords in it. Give it as the model, with a phrase as the keyword.")

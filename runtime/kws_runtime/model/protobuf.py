@@ -1,6 +1,7 @@
 """The little of ONNX's encoding that the base install needs, since it has no `onnx`."""
 
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from functools import lru_cache
 from typing import NamedTuple
 
 import numpy as np
@@ -32,22 +33,27 @@ def edited(
     They take the place of any of the same name. A dimension of None has any size.
     """
     names = {name.encode() for name in (*constants, *inputs, *outputs, *dropped)}
-    others, graph = list[Buffer](), list[Buffer]()
-    for field in _fields(memoryview(model)):
-        if field.number != MODEL_GRAPH:
-            others.append(field.encoded)
-            continue
-        for part in _fields(field.content):
-            if (
-                part.number not in NAME_FIELDS
-                or bytes(next(contents(part.content, NAME_FIELDS[part.number]))) not in names
-            ):
-                graph.append(part.encoded)
+    others, parts = _parts(model)
+    graph = [part for name, part in parts if name not in names]
     for name, array in constants.items():
         graph += _sized(GRAPH_INITIALIZER, _tensor(name, array))
     for number, shapes in ((GRAPH_INPUT, inputs), (GRAPH_OUTPUT, outputs)):
         graph += (part for name, shape in shapes.items() for part in _sized(number, _float_value(name, shape)))
     return b"".join(others + _sized(MODEL_GRAPH, graph))
+
+
+@lru_cache(maxsize=2)
+def _parts(model: bytes) -> tuple[list[Buffer], list[tuple[bytes, Buffer]]]:
+    """What lies outside the graph, and what inside, with the names of values. Kept, to make `listen_for` quick."""
+    others, parts = list[Buffer](), list[tuple[bytes, Buffer]]()
+    for field in _fields(memoryview(model)):
+        if field.number != MODEL_GRAPH:
+            others.append(field.encoded)
+            continue
+        for part in _fields(field.content):
+            name = next(contents(part.content, NAME_FIELDS[part.number])) if part.number in NAME_FIELDS else b""
+            parts.append((bytes(name), part.encoded))
+    return others, parts
 
 
 def without_nodes(model: bytes, prefixes: Iterable[str]) -> bytes:
