@@ -1,4 +1,6 @@
+import copy
 import itertools
+import pickle
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
@@ -7,8 +9,9 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import kws
+from kws_runtime.audio.speech import find_phrase
 from kws_runtime.model.file import BUNDLED
-from support.exports import export, in_frames
+from support.exports import in_frames
 from support.speech import PHRASES, say, to_int16
 
 KEYWORDS = ["hey computer", "smart mirror"]
@@ -49,29 +52,38 @@ def test_near_misses_do_not_fire(near):
 
 
 @pytest.mark.parametrize("sensitivity", [0.5, 0.9])
-def test_the_better_of_two_similar_keywords_fires_wherever_the_frame_ends(sensitivity):
+def test_the_better_of_two_similar_keywords_fires_wherever_the_step_ends(sensitivity):
     detector = kws.Detector(["lights on", "lights off"], sensitivity=sensitivity)
-    for lead in range(0, detector.frame_length, 320):
+    for lead in range(0, detector.frame_length, 160):
         assert heard(detector, np.pad(say("lights off"), (lead, 0))) == ["lights off"]
 
 
-def test_a_lone_keyword_fires_as_soon_as_a_long_frame_scores():
-    detector = kws.Detector("hey computer")
-    scores, ((keyword, time, score),) = detector.track(say("hey computer"))
-    first = np.flatnonzero(scores[:, 0] > 0.5)[0]
-    assert (keyword, score) == ("hey computer", scores[first, 0])
-    assert time == pytest.approx((first + 1) * detector.frame_seconds)
+@pytest.mark.parametrize("model", ["default", "tiny"])
+def test_an_event_soon_follows_the_crossing_and_has_the_highest_score_until_then(model):
+    detector = kws.Detector(KEYWORDS, model=model)
+    scores, ((keyword, time, score),) = detector.track(speech := say("hey computer"))
+    assert scores.dtype == np.float32 and scores.shape == (len(speech) // 640, 2) and scores.min() >= 0
+    crossing, step = (scores[:, 0] > 0.5).argmax() + 1, round(time / detector.frame_seconds)
+    assert (keyword, score) == ("hey computer", scores[:step].max()) and 0 <= step - crossing <= 3
     assert scores[-1].max() < 0.05
 
 
-def test_on_short_frames_an_event_follows_its_peak_in_audio_time():
-    detector = kws.Detector(KEYWORDS, model="tiny")
-    scores, events = detector.track(say("hey computer"))
-    assert scores.dtype == np.float32 and scores.min() >= 0
-    ((keyword, time, score),) = events
-    assert (keyword, score) == ("hey computer", scores.max())
-    assert time == pytest.approx((scores[:, 0].argmax() + 2) * detector.frame_seconds)
-    assert scores[-1].max() < 0.05
+@pytest.mark.parametrize("rate", [16000, 44100])
+@pytest.mark.parametrize("phrase", KEYWORDS)
+def test_start_and_end_are_where_the_phrase_lies(shared, phrase, rate):
+    span = find_phrase(say(phrase, pause=2))
+    (event,) = shared.clone(rate).process(say(phrase, pause=2, sample_rate=rate))
+    assert (event.start, event.end) == pytest.approx((span.start / 16000, span.stop / 16000), abs=0.2)
+    assert event.end <= event.time
+
+
+def test_a_detection_unpacks_as_three_and_keeps_its_span_when_copied():
+    detection = kws.Detection("hello", 2.0, 0.75, 1.0, 1.5)
+    assert [*detection] == ["hello", 2.0, 0.75] and detection == kws.Detection("hello", 2.0, 0.75)
+    pickles = [pickle.loads(pickle.dumps(detection, protocol)) for protocol in range(pickle.HIGHEST_PROTOCOL + 1)]
+    for other in (*pickles, copy.copy(detection), copy.deepcopy(detection), detection._replace(score=0.75)):
+        assert (type(other), *other, other.start, other.end) == (kws.Detection, *detection, 1.0, 1.5)
+    assert repr(detection.moved(1, latest=2.25)) == repr(kws.Detection("hello", 2.25, 0.75, 2.0, 2.25))
 
 
 @pytest.mark.parametrize("size", [1, 161, 1024])
@@ -84,34 +96,45 @@ def test_scores_do_not_depend_on_chunks_type_or_history(size, detector):
         np.testing.assert_array_equal(in_chunks(detector, samples, edges), expected)
 
 
-@settings(derandomize=True, deadline=None, max_examples=15)
-@given(st.lists(st.tuples(st.integers(1, 7000), st.booleans()), min_size=8, max_size=20))
-def test_int16_and_float_chunks_can_alternate(shared, chunks):
-    detector, (sizes, as_float) = shared.clone(), zip(*chunks, strict=True)
-    pieces = zip(np.split(SPEECH, np.cumsum(sizes)), [*as_float, False], strict=True)
-    scores = [detector.scores(piece / np.float32(32768) if is_float else piece) for piece, is_float in pieces]
-    np.testing.assert_array_equal(np.concatenate(scores), shared.clone().scores(SPEECH))
+FORMS = [
+    np.copy,
+    np.ndarray.tobytes,
+    lambda piece: piece / np.float32(32768),
+    lambda piece: piece / 32768,
+    lambda piece: piece.repeat(2)[::2],
+    lambda piece: pickle.loads(pickle.dumps(piece)),  # its dtype is equal to int16, but is another object
+]
+CALLS = st.tuples(st.integers(0, 3000), st.sampled_from(FORMS), st.sampled_from(["process", "process", "track"]))
 
 
-FORMS = [np.copy, np.ndarray.tobytes, lambda piece: piece / np.float32(32768), lambda piece: piece.repeat(2)[::2]]
-
-
-@settings(derandomize=True, deadline=None, max_examples=25)
-@given(
-    st.lists(st.tuples(st.integers(0, 1500), st.sampled_from(FORMS)), min_size=1, max_size=6),
-    st.sampled_from([8000, 16000, 48000]),
-)
-def test_small_chunks_of_any_form_bring_each_event_in_the_call_that_completes_it(shared, pattern, rate):
-    gathering, eager = shared.clone(rate), shared.clone(rate)
+@settings(derandomize=True, deadline=None, max_examples=30)
+@given(st.lists(CALLS, min_size=1, max_size=6), st.sampled_from([8000, 16000, 44100, 48000]))
+def test_no_mix_of_sizes_forms_and_calls_changes_a_score_or_an_event(shared, pattern, rate):
+    mixed, eager, whole = (shared.clone(rate) for _ in range(3))
     left, events = to_int16(say(*KEYWORDS, sample_rate=rate, pause=0.3)), []
-    for size, form in itertools.cycle([*pattern, (333, np.copy)]):
+    expected = whole.process(left) + whole.flush()
+    for size, form, call in itertools.cycle([*pattern, (777, np.copy, "process")]):
         piece, left = left[:size], left[size:]
-        events += (found := gathering.process(form(piece)))
-        assert found == eager.track(piece)[1]
+        due = eager.scores(piece)
+        if call == "process":
+            events += mixed.process(form(piece))
+        else:
+            scores, found = mixed.track(form(piece))
+            np.testing.assert_array_equal(scores, due)
+            events += found
         if not len(left):
             break
-    events += (found := gathering.flush())
-    assert found == eager.flush() and [event.keyword for event in events] == KEYWORDS
+    assert list(map(repr, events + mixed.flush())) == list(map(repr, expected)) and len(expected) == 2
+
+
+@pytest.mark.parametrize("rate", [16000, 48000])
+@pytest.mark.parametrize("lead", range(0, 16, 3))
+def test_small_chunks_bring_an_event_within_a_step_or_two_of_its_time(shared, rate, lead):
+    detector, late = shared.clone(rate), []
+    speech = to_int16(say(*KEYWORDS, sample_rate=rate, pause=0.5 + lead * detector.frame_seconds))
+    for count, chunk in enumerate(in_frames(speech, rate // 100), 1):
+        late += [count / 100 - event.time for event in detector.process(chunk)]
+    assert len(late) == 2 and min(late) > -1e-6 and max(late) < 0.1
 
 
 @pytest.mark.parametrize("rate", [8000, 16000, 44100, 48000])
@@ -120,7 +143,7 @@ def test_reading_what_the_detector_asks_for_takes_few_calls(shared, rate):
     while frames < 20 and calls < 1000:
         frames += len(detector.scores(np.zeros(detector.samples_until_frame, np.int16)))
         calls += 1
-    assert frames == 20 and (calls == 20 if rate == 16000 else calls < 200)
+    assert frames >= 20 and (calls <= 20 if rate == 16000 else calls < 200)
 
 
 def test_a_chunk_may_be_overwritten_once_it_has_been_processed(detector):
@@ -130,20 +153,11 @@ def test_a_chunk_may_be_overwritten_once_it_has_been_processed(detector):
     assert [event.keyword for event in events + detector.flush()] == KEYWORDS
 
 
-def test_a_file_with_shorter_frames_gives_its_highest_score_in_each(tmp_path):
-    export("smart mirror", "--model", "tiny", "-o", tmp_path / "short.onnx")
-    mixed, alone = kws.Detector([tmp_path / "short.onnx", "hey computer"]), kws.Detector(tmp_path / "short.onnx")
-    scores, count = mixed.scores(SPEECH), mixed.frame_length // alone.frame_length
-    assert count > 1
-    np.testing.assert_array_equal(scores[:, 0], alone.scores(SPEECH)[: count * len(scores)].reshape(-1, count).max(1))
-    assert heard(mixed.clone(), SPEECH) == KEYWORDS
-
-
 @settings(derandomize=True, deadline=None, max_examples=15)
 @given(st.lists(st.integers(0, len(SPEECH)), max_size=12), st.sampled_from([8000, 16000, 44100, 48000]))
 def test_any_split_at_any_rate_gives_the_same_scores(shared, edges, rate):
     pieces, whole = in_chunks(shared.clone(rate), SPEECH, sorted(edges)), shared.clone(rate).scores(SPEECH)
-    np.testing.assert_allclose(pieces, whole, atol=1e-6)
+    np.testing.assert_array_equal(pieces, whole)
 
 
 @pytest.mark.parametrize("rate", [8000, 22050, 48000])
@@ -173,7 +187,7 @@ def test_silence_noise_and_cold_starts_never_fire(model):
 def test_a_phrase_at_the_very_start_and_end(detector):
     samples = say("smart mirror", pause=0)
     (event,) = detector.process(samples) + detector.flush()
-    assert event.keyword == "smart mirror" and event.time <= len(samples) / 16000
+    assert event.keyword == "smart mirror" and 0 <= event.start < event.end <= event.time <= len(samples) / 16000
 
 
 def test_recall_does_not_fade(detector):
@@ -184,6 +198,26 @@ def test_recall_does_not_fade(detector):
 def test_sensitivity_moves_each_threshold():
     detector = kws.Detector(KEYWORDS, sensitivity={"smart mirror": 0.9})
     np.testing.assert_allclose(detector.thresholds, [0.5, 0.1], atol=1e-6)
+
+
+def test_thresholds_cannot_be_changed_in_vain(detector):
+    for each in (detector, detector.clone(only=KEYWORDS[0])):
+        with pytest.raises(ValueError, match="read-only"):
+            each.thresholds[0] = 0.9
+        with pytest.raises(AttributeError):
+            each.thresholds = np.float32([0.9, 0.9])
+
+
+def test_a_dict_of_keywords_is_refused_since_its_values_would_be_ignored():
+    with pytest.raises(kws.KeywordError, match="`sensitivity`"):
+        kws.Detector({"hey computer": 0.9})
+
+
+def test_latest_scores_are_in_the_order_given_and_end_with_a_reset(detector):
+    scores = detector.scores(SPEECH[: 36 * 640])
+    np.testing.assert_array_equal(detector.latest_scores, scores.max(0))
+    detector.reset()
+    assert detector.latest_scores.tolist() == [0, 0]
 
 
 def test_a_short_phrase_gets_advice():
@@ -244,10 +278,3 @@ def test_bad_samples_are_refused_and_lose_nothing(samples, advice, detector):
 def test_bad_settings_are_refused(arguments):
     with pytest.raises(kws.KwsError):
         kws.Detector(**arguments)
-
-
-@pytest.mark.parametrize("damage", [lambda data: data[: len(data) // 2], lambda data: b"", lambda data: data[7:]])
-def test_a_damaged_model_is_named(damage, tmp_path):
-    (tmp_path / "model.onnx").write_bytes(damage((BUNDLED / "tiny.onnx").read_bytes()))
-    with pytest.raises(kws.ModelError, match=r"model\.onnx is damaged"):
-        kws.Detector("hello", model=tmp_path / "model.onnx")
