@@ -16,7 +16,7 @@ import numpy as np
 import kws
 from kws.profiling.measure import describe_machine
 from kws.profiling.startup import measure_startup
-from kws.profiling.timing import Calls, chunks, load_audio
+from kws.profiling.timing import chunks, load_audio
 from kws_runtime.steps import SAMPLE_RATE
 
 SPEECH = Path(__file__).parents[1] / "tests/support/speech/sentence.flac"
@@ -29,20 +29,19 @@ Row = tuple[str, str, str]
 
 
 def latencies(detector: kws.Detector, audio: np.ndarray) -> np.ndarray:
-    """Microseconds for each call, when fed as a listener feeds it."""
-    calls, left = Calls(), len(audio)
+    """Microseconds of CPU for each call, when fed as a listener feeds it."""
+    stamps, left = [time.process_time()], len(audio)
     for chunk in chunks(detector, audio):
         if (left := left - len(chunk)) < 0:
             break
-        calls.time(detector, chunk)
-    return np.array(calls.seconds) * 1e6
+        detector.process(chunk)
+        stamps.append(time.process_time())
+    return np.diff(stamps) * 1e6
 
 
 def cost(detector: kws.Detector, audio: np.ndarray) -> float:
-    """Microseconds a second of audio, from the CPU clock."""
-    start = time.process_time()
-    latencies(detector, audio)
-    return (time.process_time() - start) * 1e6 * SAMPLE_RATE / len(audio)
+    """The same for a second of audio."""
+    return latencies(detector, audio).sum() * SAMPLE_RATE / len(audio)
 
 
 def resident_megabytes() -> float:

@@ -1,8 +1,10 @@
 """The packages import in one direction, and listening needs only the base install."""
 
 import ast
+import re
 import subprocess
 import sys
+from functools import cache
 from pathlib import Path
 
 import pytest
@@ -13,8 +15,32 @@ ROOT = Path(__file__).parents[1]
 PACKAGES = ["runtime/kws_runtime", "models/kws_models", "export/kws_export", "kws/kws"]
 
 
+@cache
+def nodes_of(source):
+    return list(ast.walk(ast.parse(source)))
+
+
+def sources(folder):
+    return {path: path.read_text(encoding="utf-8") for path in (ROOT / folder).rglob("*.py")}
+
+
+def private_names(source):
+    """Those that it defines, and those that it imports or reads from another object."""
+    defined, used = set(), set()
+    for node in nodes_of(source):
+        match node:
+            case ast.FunctionDef(name) | ast.ClassDef(name) | ast.Name(name, ast.Store()):
+                defined.add(name)
+            case ast.Attribute(ast.Name("self"), name):
+                defined.add(name)
+            case ast.Attribute(_, name) | ast.alias(name):
+                used.add(name)
+    named_tuples = {"_asdict", "_replace"}
+    return [{name for name in names if re.match("_[^_]", name)} - named_tuples for names in (defined, used - defined)]
+
+
 def imported(folder):
-    nodes = [node for path in (ROOT / folder).rglob("*.py") for node in ast.walk(ast.parse(path.read_text()))]
+    nodes = [node for source in sources(folder).values() for node in nodes_of(source)]
     names = [alias.name for node in nodes if isinstance(node, ast.Import) for alias in node.names]
     names += [node.module for node in nodes if isinstance(node, ast.ImportFrom) and not node.level]
     return {name.partition(".")[0] for name in names} - sys.stdlib_module_names
@@ -27,6 +53,15 @@ def test_no_package_imports_a_later_one(position):
 
 def test_the_runtime_imports_only_the_base_install():
     assert imported(PACKAGES[0]) <= {"kws_runtime", "numpy", "onnxruntime", "av", "sounddevice", "soxr"}
+
+
+def test_nothing_outside_the_runtime_touches_its_private_parts():
+    private = {name for source in sources(PACKAGES[0]).values() for name in private_names(source)[0]}
+    assert private_names("detector._trigger.due")[1] & private
+    outside = {
+        path: text for folder in (*PACKAGES[1:], "benchmarks", "examples") for path, text in sources(folder).items()
+    }
+    assert not {(path.name, name) for path, source in outside.items() for name in private_names(source)[1] & private}
 
 
 @pytest.mark.parametrize("arguments", [["--help"], ["detect", "-k", "hey zorblat", str(clip_path("hey zorblat"))]])
