@@ -22,12 +22,11 @@ from kws_runtime.steps import STEP_LENGTH
 CHECKED_STEPS, REFERENCE_FRAMES = 300, 12
 # How the names of state end. In the unsteady, rounding decides between values that are far apart.
 PATH_STATE, UNSTEADY_STATE = "paths", ("path_ages", "since_crossing")
-LEVELS = np.arange(-8, 80, 0.5)  # of paths: wide enough for any model's cutoffs
+LEVELS = np.arange(-8, 80, 0.25)  # of paths: wide enough for any model's cutoffs
 FAINTEST = 1e-4  # nearer to 0 or 1, a score says little of its logit
-DEEPEST_PATH = 2.0  # below the level at which scores stir. Debts multiply, and with them any error
 TOLERANCES = {
-    "scores": 4.0,  # in any one logit. A wrong sound costs about 9
-    "paths": 0.6,  # in any one, and so in any margin. A wrong sound costs about 1
+    "scores": 3.0,  # in any one logit. A wrong sound costs about 9
+    "paths": 0.6,  # in any one, where a wrong sound costs about 1. A debt multiplies, so it allows that much more
     "state": 0.25,  # RMS, in any other one tensor
     "ages": 0.5,  # the median, since rounding settles ties between paths
 }
@@ -64,17 +63,16 @@ class Expected:
     probed: Arrays
     seeds: list[Arrays]
     seeded: Arrays  # on the first frame
-    floors: dict[str, float]  # under which each tensor of paths is not compared
 
     @classmethod
     def of(cls, sets: Sequence[KeywordSet], names: Sequence[str], steps: int) -> "Expected":
         samples, random = probe_frames(CHECKED_STEPS // steps, steps * STEP_LENGTH), np.random.default_rng(0)
-        probed, seeded, seeds, floors = list[Arrays](), list[Arrays](), [Arrays() for _ in LEVELS], {}
+        probed, seeded, seeds = list[Arrays](), list[Arrays](), [Arrays() for _ in LEVELS]
         is_telling = np.zeros(len(LEVELS), bool)
         for each, prefix in zip(sets, prefixes(sets), strict=True):
             session, size = each.session, steps * len(each.keywords) if each.tables else 0
             shapes = {n.name: n.shape for n in session.get_inputs() if n.name.endswith((PATH_STATE, "path_ages"))}
-            own = [{name: level + random.uniform(-1, 1, shape) for name, shape in shapes.items()} for level in LEVELS]
+            own = [{name: _around(level, shape, random) for name, shape in shapes.items()} for level in LEVELS]
             probed.append(_by_step(stepped(session, samples, size), each, steps, prefix))
             seeded.append(_by_step(stepped(session, samples[[0] * len(own)], size, own), each, steps, prefix))
             peaks = seeded[-1]["scores"].max(1)
@@ -83,13 +81,17 @@ class Expected:
             stirs = (peaks > FAINTEST).any(1) & (peaks < 1 - FAINTEST).any(1)
             is_telling[(peaks > 0.5).argmax(0)] = True
             is_telling |= stirs
-            floors |= {prefix + name: LEVELS[(peaks > FAINTEST).any(1).argmax()] - DEEPEST_PATH for name in shapes}
             for seed, part in zip(seeds, own, strict=True):
-                seed |= {prefix + name: array.astype(np.float32) for name, array in part.items()}
+                seed |= {prefix + name: array for name, array in part.items()}
         listed = [name for each in sets for name in each.names]
         order, kept = [listed.index(name) for name in names], np.flatnonzero(is_telling)
         results = {name: array[kept] for name, array in _together(seeded, order).items()}
-        return cls(samples, _together(probed, order), [seeds[index] for index in kept], results, floors)
+        return cls(samples, _together(probed, order), [seeds[index] for index in kept], results)
+
+
+def _around(level: float, shape: Sequence[int], random: np.random.Generator) -> np.ndarray:
+    """Uneven, so that no two keywords score alike."""
+    return (level + random.integers(-16, 17, shape) / 16).astype(np.float32)
 
 
 def _by_step(history: Arrays, keyword_set: KeywordSet, steps: int, prefix: str) -> Arrays:
@@ -148,12 +150,12 @@ def check(graph: bytes, expected: Expected, inputs: np.ndarray | None = None) ->
     for found, wanted in ((seeded, expected.seeded), (probed, expected.probed)):
         scores = found["scores"].reshape(len(wanted["scores"]), -1, wanted["scores"].shape[2])
         compare("scores", "scores", np.abs(logits(scores) - logits(wanted["scores"][:, -scores.shape[1] :])).max())
+        for name in sorted((found.keys() & wanted.keys()) - set(RESULTS)):
+            difference = np.abs(found[name] - wanted[name])
+            if name.endswith(PATH_STATE):
+                compare("paths", name, (difference / (1 - wanted[name].clip(max=0))).max())
+            elif not name.endswith(UNSTEADY_STATE):
+                compare("state", name, np.sqrt(np.square(difference).mean()))
     if (is_known := np.isfinite(ages := expected.seeded["ages"].ravel())).any():
         compare("ages", "ages", np.median(np.abs(seeded["ages"].ravel() - ages)[is_known]))
-    for name in sorted((probed.keys() & expected.probed.keys()) - set(RESULTS)):
-        found_state, wanted_state = (each[name].clip(expected.floors.get(name)) for each in (probed, expected.probed))
-        if name.endswith(PATH_STATE):
-            compare("paths", name, np.abs(found_state - wanted_state).max())
-        elif not name.endswith(UNSTEADY_STATE):
-            compare("state", name, np.sqrt(np.square(found_state - wanted_state).mean()))
     return Checked(inputs, probed, expected.seeds, seeded, errors)

@@ -32,7 +32,9 @@ static void check_frame(const int16_t *samples, const float *expected) {
 static void check_state(const kws_state_part *part) {
     float squares = 0;
     for (size_t index = 0; index < part->size; index++) {
-        const float error = detector.memory.state[part->offset + index] - part->values[index];
+        const float expected = part->values[index];
+        /* A path's debts multiply, and with them any error. */
+        const float error = (detector.memory.state[part->offset + index] - expected) / (expected < 0 ? 1 - expected : 1);
         squares += error * error;
     }
     note(&state_error, sqrtf(squares / (float)part->size));
