@@ -1,4 +1,4 @@
-"""Measures the CPU of `Detector.process` beside other engines', in turn, on the same audio.
+"""Measures the CPU of `Detector.process` beside other engines', in turn, on the same audio in chunks of 32 ms.
 
 pip install -r benchmarks/requirements.txt
 python benchmarks/peers.py                      # about 4 minutes, mostly asleep; run it on a quiet machine
@@ -23,31 +23,24 @@ from kws.profiling.measure import describe_machine
 
 SPEECH = Path(__file__).parents[1] / "tests/support/speech/sentence.flac"
 KEYWORD, RATE = "alexa", 16000  # the one word that every engine has a model for
-SMALL_CHUNK = 512  # Porcupine's frame
+CHUNK = 512  # samples: 32 ms, the only size that Porcupine takes
 LONGEST_SECONDS, WARM_UP_SECONDS = 60, 2
 
 
 class Engine(NamedTuple):
-    """Frames are made beforehand in the form that the engine takes, so that only its own work is timed."""
+    """Chunks are made beforehand in the form that the engine takes, so that only its own work is timed."""
 
     process: Callable[[Any], object]
-    frames: Iterator[Any]
-    frame_length: int
+    chunks: Iterator[Any]
 
     def take(self, seconds: float) -> tuple[list[Any], float]:
-        """The stream's next frames, and their exact duration."""
-        count = max(1, round(seconds * RATE / self.frame_length))
-        return list(islice(self.frames, count)), count * self.frame_length / RATE
+        """The stream's next chunks, and their exact duration."""
+        count = max(1, round(seconds * RATE / CHUNK))
+        return list(islice(self.chunks, count)), count * CHUNK / RATE
 
 
-def engine(process: Callable, audio: np.ndarray, length: int, convert: Callable = np.asarray) -> Engine:
-    frames = audio[: len(audio) // length * length].reshape(-1, length)
-    return Engine(process, cycle([convert(frame) for frame in frames]), length)
-
-
-def ours(model: str, audio: np.ndarray, length: int | None = None, convert: Callable = np.asarray) -> Engine:
-    detector = kws.Detector(KEYWORD, model=model)
-    return engine(detector.process, audio, length or detector.frame_length, convert)
+def engine(process: Callable, audio: np.ndarray, convert: Callable = np.asarray) -> Engine:
+    return Engine(process, cycle([convert(chunk) for chunk in audio[: len(audio) // CHUNK * CHUNK].reshape(-1, CHUNK)]))
 
 
 def porcupine_c(audio: np.ndarray) -> Engine:
@@ -56,14 +49,14 @@ def porcupine_c(audio: np.ndarray) -> Engine:
     porcupine = pvporcupine.create(keywords=[KEYWORD])
     call, handle, result = porcupine.process_func, porcupine._handle, ctypes.byref(ctypes.c_int())
     call.restype, call.argtypes = ctypes.c_int, None  # no conversions in Python
-    return engine(lambda frame: call(handle, frame, result), audio, porcupine.frame_length, np.ctypeslib.as_ctypes)
+    return engine(lambda chunk: call(handle, chunk, result), audio, np.ctypeslib.as_ctypes)
 
 
 def porcupine_python(audio: np.ndarray) -> Engine:
     import pvporcupine
 
     porcupine = pvporcupine.create(keywords=[KEYWORD])
-    return engine(porcupine.process, audio, porcupine.frame_length, np.ndarray.tolist)
+    return engine(porcupine.process, audio, np.ndarray.tolist)
 
 
 def micro_wake_word(audio: np.ndarray) -> Engine:
@@ -71,11 +64,11 @@ def micro_wake_word(audio: np.ndarray) -> Engine:
 
     model, front_end = MicroWakeWord.from_builtin(Model.ALEXA), MicroWakeWordFeatures()
 
-    def process(frame: bytes) -> None:
-        for features in front_end.process_streaming(frame):
+    def process(chunk: bytes) -> None:
+        for features in front_end.process_streaming(chunk):
             model.process_streaming(features)
 
-    return engine(process, audio, model.stride * RATE // 100, np.ndarray.tobytes)  # one step of its model
+    return engine(process, audio, np.ndarray.tobytes)
 
 
 def open_wake_word(audio: np.ndarray) -> Engine:
@@ -83,7 +76,7 @@ def open_wake_word(audio: np.ndarray) -> Engine:
 
     with warnings.catch_warnings(action="ignore"):  # it asks for a GPU first
         model = openwakeword.Model([openwakeword.models[KEYWORD]["model_path"]])
-    return engine(model.predict, audio, 1280)
+    return engine(model.predict, audio)
 
 
 def pocket_sphinx(audio: np.ndarray) -> Engine:
@@ -92,13 +85,13 @@ def pocket_sphinx(audio: np.ndarray) -> Engine:
     decoder = Decoder(keyphrase=KEYWORD, loglevel="FATAL")
     decoder.start_utt()
 
-    def process(frame: bytes) -> None:
-        decoder.process_raw(frame)
+    def process(chunk: bytes) -> None:
+        decoder.process_raw(chunk)
         if decoder.hyp():
             decoder.end_utt()
             decoder.start_utt()
 
-    return engine(process, audio, 1024, np.ndarray.tobytes)
+    return engine(process, audio, np.ndarray.tobytes)
 
 
 PEERS = {
@@ -112,22 +105,22 @@ PEERS = {
 
 def flat_out(engine: Engine, seconds: float) -> float:
     """CPU milliseconds for each second of audio."""
-    (frames, duration), process = engine.take(seconds), engine.process
+    (chunks, duration), process = engine.take(seconds), engine.process
     start = time.process_time()
-    for frame in frames:
-        process(frame)
+    for chunk in chunks:
+        process(chunk)
     return (time.process_time() - start) * 1000 / duration
 
 
 def real_time(engine: Engine, seconds: float) -> float:
-    """The same, asleep between frames. The cost of waking and of reading the clock is left out."""
-    (frames, duration), used, due = engine.take(seconds), 0.0, time.perf_counter()
-    for frame in frames:
-        due += engine.frame_length / RATE
+    """The same, asleep between chunks. The cost of waking and of reading the clock is left out."""
+    (chunks, duration), used, due = engine.take(seconds), 0.0, time.perf_counter()
+    for chunk in chunks:
+        due += CHUNK / RATE
         time.sleep(max(0, due - time.perf_counter()))
         time.process_time()  # the first reading after a sleep is slow
         before, start = time.process_time(), time.process_time()
-        engine.process(frame)
+        engine.process(chunk)
         used += time.process_time() - start - (start - before)
     return used * 1000 / duration
 
@@ -155,21 +148,22 @@ def main() -> None:
     options = parser.parse_args()
 
     audio = (kws.read_audio(options.audio)[: LONGEST_SECONDS * RATE].clip(-1, 1) * 32767).astype(np.int16)
-    engines = {f"kws, {model}": ours(model, audio) for model in options.models}
-    for form, convert in (("bytes", np.ndarray.tobytes), ("int16 arrays", np.asarray)):
-        engines[f"kws, {options.models[0]}, fed chunks as {form}"] = ours(
-            options.models[0], audio, SMALL_CHUNK, convert
-        )
+    forms = {"int16 arrays": np.asarray, "bytes": np.ndarray.tobytes}
+    engines = {
+        f"kws, {model}, {form}": engine(kws.Detector(KEYWORD, model=model).process, audio, convert)
+        for model in options.models
+        for form, convert in forms.items()
+    }
     engines |= {name: make(audio) for name, make in PEERS.items()}
     in_turn(engines, partial(flat_out, seconds=WARM_UP_SECONDS), 1)
     busy = in_turn(engines, partial(flat_out, seconds=options.flat_out_seconds), options.rounds)
     paced = in_turn(engines, partial(real_time, seconds=options.real_time_seconds), options.rounds)
 
     print(f"CPU ms a second of audio: the median and range of {options.rounds} rounds. {describe_machine()}.\n")
-    print("| Engine | A call | Flat out | Speed against the fastest peer | Real-time pace | Speed against it |")
-    print("|---|--:|--:|--:|--:|--:|")
-    for name, each in engines.items():
-        print(f"| {name} | {each.frame_length * 1000 / RATE:g} ms | {cells(busy, name)} | {cells(paced, name)} |")
+    print("| Engine | Flat out | Speed against the fastest peer | Real-time pace | Speed against it |")
+    print("|---|--:|--:|--:|--:|")
+    for name in engines:
+        print(f"| {name} | {cells(busy, name)} | {cells(paced, name)} |")
 
 
 if __name__ == "__main__":
