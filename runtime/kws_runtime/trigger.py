@@ -91,7 +91,7 @@ class SeparateTriggers:
         return [event for trigger in self._triggers.values() for event in trigger.fire(step)]
 
     def run(self, before: int, scores: np.ndarray, ages: np.ndarray) -> list[Detection]:
-        found, are_high = [], (scores > self._thresholds).any(0).tolist()
+        found, are_high = [], np.any(scores > self._thresholds, 0)
         for at, trigger in enumerate(self._triggers.values()):
             if are_high[at] or trigger.due:
                 found += trigger.run(before, scores[:, at : at + 1], ages[:, at : at + 1])
