@@ -11,7 +11,7 @@ from kws import Detector
 from kws_export.exporting import export
 from kws_runtime.audio.files import find_audio
 
-# The c and web targets do the arithmetic of `--int8`.
+# The web target does the arithmetic of `--int8`, and the c target that of portable.
 FORMS = {"float": ("onnx", False), "`--int8`": ("onnx", True), "`--target portable --int8`": ("portable", True)}
 
 

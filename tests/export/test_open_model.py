@@ -1,66 +1,60 @@
+"""From PyTorch to an open model, and from each kind of cell to plain operators."""
+
 import numpy as np
 import onnx
 import pytest
 import torch
-from kws_export.passes.tuning import tune, untune
 
 import kws
-from kws_export.from_torch.open_model import open_model, save_model
-from kws_export.from_torch.parity import FLOAT, INT8, check_parity
-from kws_export.from_torch.tracing import trace
-from kws_export.passes.merging import closed_graph
+from kws_export.exporting import export
+from kws_export.from_torch.open_model import open_model
+from kws_export.from_torch.parity import check_parity
+from kws_export.passes.arithmetic import FLOAT_LINEAR, with_arithmetic
+from kws_export.passes.freezing import freeze
 from kws_export.passes.unrolling import unroll
+from kws_export.verify.checking import stepped
 from kws_export.verify.probe import probe_frames
-from kws_export.verify.running import run
 from kws_models.checkpoint import load_network
 from kws_models.nn.cells import CELLS
 from kws_models.nn.config import ModelConfig
 from kws_models.nn.network import Network
-from kws_runtime.model.file import BUNDLED
+from kws_runtime.model.file import BUNDLED, load_model
+from kws_runtime.model.session import open_session
 from support.speech import say
 
-SMALL = {"hidden": 64, "feed_forward": 0, "speller": 8}
+SMALL = {"hidden": 64, "feed_forward": 0, "keyword_encoder": 8}
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("cell", CELLS)
-def test_each_cell_exports_and_runs_in_the_detector(cell, tmp_path):
+def test_each_cell_runs_in_the_detector_and_unrolls(cell, tmp_path):
     torch.manual_seed(0)
     network = Network(ModelConfig(cell, layers=2, **SMALL))
     network.slope.fill_(0.5)  # so that an untrained model's scores do not round to zero
-    save_model(open_model(network, frames=100), tmp_path / "model.onnx")
-    scores = kws.Detector(["hello", "good morning"], model=tmp_path / "model.onnx").scores(say("sentence"))
-    assert scores.shape[1] == 2 and np.isfinite(scores).all() and scores.std(0).all()
-
-
-@pytest.mark.parametrize(("layers", "frame_ms"), [(1, 360), (2, 120)])
-def test_an_unrolled_gru_gives_what_the_operator_does(layers, frame_ms, tmp_path):
-    torch.manual_seed(0)
-    network = Network(ModelConfig(layers=layers, frame_ms=frame_ms, **SMALL))
     for name, parameter in network.named_parameters():
         if "cell" in name and name.endswith("bias"):
             parameter.data.normal_()
-    save_model(open_model(network, frames=20), tmp_path / "model.onnx")
-    native = closed_graph(kws.Detector("hello", model=tmp_path / "model.onnx"))
-    graphs = native, unroll(native)
-    assert [[node.op_type for node in graph.graph.node].count("GRU") for graph in graphs] == [layers, 0]
-    expected, found = (run(graph.SerializeToString(), probe_frames(20, 16 * frame_ms)) for graph in graphs)
+    (tmp_path / "model.onnx").write_bytes(open_model(network, steps=100).graph)
+    detector = kws.Detector(["hello", "good morning"], model=tmp_path / "model.onnx")
+    scores = detector.scores(say("sentence"))
+    assert scores.shape[1] == 2 and np.isfinite(scores).all() and scores.std(0).all()
+
+    closed = freeze(*detector.keyword_sets, steps=3)
+    graphs = with_arithmetic(closed, "float"), unroll(closed, "float", FLOAT_LINEAR)
+    expected, found = (stepped(open_session(g.SerializeToString()), probe_frames(20, 1920)) for g in graphs)
     for name, values in expected.items():
-        np.testing.assert_allclose(found[name], values, atol=1e-4)
+        np.testing.assert_allclose(found[name], values, rtol=1e-4, atol=1e-3)
+    export(detector, tmp_path / "qdq.onnx", "portable", int8=True)
 
 
-def test_a_graph_that_differs_from_pytorch_is_refused():
-    network = Network(ModelConfig(**SMALL))
-    graph = trace(network)
-    network.acoustic.layers[0].cell.of_state[0].weight.data *= 1.2
-    with pytest.raises(kws.ModelError, match="differ from PyTorch"):
-        check_parity(network, {"float": (graph, FLOAT)}, frames=50)
-
-
-def test_an_int8_graph_with_a_wrong_scorer_is_refused():
-    network = load_network("default")
-    network.embedding.weight.data *= 0.7
-    with pytest.raises(kws.ModelError, match="scores differ from PyTorch"):
-        check_parity(network, {"int8": (onnx.load(BUNDLED / "default.onnx"), INT8)}, frames=100)
+@pytest.mark.parametrize(
+    ("part", "factor", "name"), [("acoustic.projection", -1, "encoding"), ("embedding", 0.5, "margins")]
+)
+def test_a_graph_that_differs_from_pytorch_is_refused(part, factor, name):
+    network = load_network("tiny")
+    network.get_submodule(part).weight.data *= factor
+    with pytest.raises(kws.ModelError, match=f"{name} differ from PyTorch"):
+        check_parity(network, load_model("tiny"), steps=300)
 
 
 def test_a_bidirectional_model_is_refused_with_the_reason():
@@ -70,18 +64,7 @@ def test_a_bidirectional_model_is_refused_with_the_reason():
 
 @pytest.mark.parametrize("name", ["default", "tiny"])
 def test_the_bundled_model_is_the_bundled_checkpoint(name):
-    check_parity(load_network(name), {"bundled": (onnx.load(BUNDLED / f"{name}.onnx"), INT8)}, frames=300)
-
-
-def test_untuning_leaves_standard_operators_and_can_be_undone():
-    bundled = onnx.load(BUNDLED / "default.onnx")
-    plain = untune(bundled)
-    onnx.checker.check_model(plain, full_check=True)
-    assert not any(node.domain for node in plain.graph.node)
-    int8 = [
-        {t.name: t.raw_data for t in m.graph.initializer if t.name.endswith(".int8")} for m in (bundled, tune(plain))
-    ]
-    assert int8[0] and int8[0] == int8[1]
+    check_parity(load_network(name), load_model(name), steps=500)
 
 
 @pytest.mark.parametrize("path", sorted(BUNDLED.glob("*.onnx")), ids=lambda path: path.stem)

@@ -1,7 +1,7 @@
 """The c target, compiled for this machine and for a bare Cortex-M4."""
 
-import ctypes
 import re
+import shutil
 import subprocess
 
 import numpy as np
@@ -13,31 +13,45 @@ from onnx import helper
 from kws import Detector
 from kws_export.passes.graphs import float_value
 from kws_export.targets import arena, c_library
-from kws_runtime.trigger import Trigger
-from support.exports import HOSTILE_NAME, KEYWORDS, contents, enrolled, export, jumpy_scores, speech
+from support.exports import (
+    HOSTILE_NAME,
+    KEYWORDS,
+    RIVALS,
+    STEPS_APART,
+    assert_same_events,
+    contents,
+    demo,
+    enrolled,
+    events,
+    export,
+    make,
+    parsed,
+    random_steps,
+    speech,
+    triggered,
+)
 from support.speech import say, to_int16
 from support.tools import require_programs
 
+pytestmark = pytest.mark.slow
 STRICT = "-O1 -Wall -Wextra -pedantic -Werror"
 SENSITIVITY = 0.7  # so that the tiny model hears every clip with room to spare
+# demo.c, reading each step's scores and ages in place of audio.
+TRIGGER_DEMO = """
+#define main unused
+#include "demo.c"
+#undef main
+int main(void) {
+    float row[2][KWS_KEYWORDS];
+    kws_init(&detector, print, NULL);
+    while (fread(row, sizeof row, 1, stdin)) kws_trigger_update(&detector.trigger, row[0], row[1], detector.thresholds);
+    kws_trigger_fire(&detector.trigger);
+}
+"""
 
 
-def make(folder, *arguments):
-    result = subprocess.run(["make", "-s", *arguments], cwd=folder, capture_output=True, encoding="utf-8", timeout=300)
-    assert result.returncode == 0, result.stdout + result.stderr
-    return result.stdout
-
-
-def demo(folder, samples):
-    printed = subprocess.run([folder / "kws_demo"], input=to_int16(samples).tobytes(), capture_output=True, check=True)
-    return [line.split("\t") for line in printed.stdout.decode().splitlines()]
-
-
-def assert_same(lines, detector, samples, unit=1):
-    expected = detector.process(to_int16(samples)) + detector.flush()
-    assert expected and [keyword for _, keyword, _ in lines] == [detection.keyword for detection in expected]
-    assert [float(time) * unit for time, _, _ in lines] == pytest.approx([d.time for d in expected], abs=0.006)
-    assert [float(score) * unit for _, _, score in lines] == pytest.approx([d.score for d in expected], abs=0.05)
+def assert_same(found, detector, samples):
+    assert_same_events(found, events(detector, to_int16(samples)), STEPS_APART)
 
 
 @pytest.fixture(scope="module")
@@ -54,15 +68,15 @@ def tiny(tmp_path_factory):
 
 def test_the_demo_gives_pythons_detections_with_names_intact(tiny):
     folder, detector = tiny
-    lines = demo(folder, speech())
+    lines = demo(folder, to_int16(speech()))
     assert_same(lines, detector, speech())
-    assert lines[0][1] == HOSTILE_NAME
+    assert lines[0]["keyword"] == HOSTILE_NAME
 
 
 def test_a_phrase_at_the_very_end_and_digital_silence(tiny):
     folder, detector = tiny
     samples = np.concatenate([np.zeros(16000, np.float32), say("hey computer", pause=0)])
-    assert_same(demo(folder, samples), detector, samples)
+    assert_same(demo(folder, to_int16(samples)), detector, samples)
     assert demo(folder, np.zeros(0)) == []
 
 
@@ -73,7 +87,7 @@ def test_float_weights_and_a_merged_file(tmp_path):
     export(*options, "--target", "c", "-o", tmp_path / "out")
     export(*options, "-o", tmp_path / "float.onnx")
     make(tmp_path / "out", "CFLAGS=-O0")
-    assert_same(demo(tmp_path / "out", speech()), Detector(tmp_path / "float.onnx"), speech())
+    assert_same_events(demo(tmp_path / "out", to_int16(speech())), events(Detector(tmp_path / "float.onnx"), speech()))
 
 
 def test_it_fits_and_runs_on_a_bare_cortex_m4(tiny):
@@ -81,37 +95,52 @@ def test_it_fits_and_runs_on_a_bare_cortex_m4(tiny):
     folder, detector = tiny
     to_int16(speech()).tofile(folder / "audio.raw")
     printed = make(folder, "emulate")
-    assert_same([line.split("\t") for line in printed.splitlines() if "\t" in line], detector, speech(), unit=0.001)
+    assert_same(parsed(printed, unit=0.001), detector, speech())
     flash, ram, instructions = (
         int(re.search(rf"(\d+) {what}", printed)[1]) for what in ("bytes of flash", "bytes of RAM", "instructions")
     )
-    assert flash <= 256 << 10 and ram <= 48 << 10
-    assert instructions * 0.04 / detector.frame_seconds < 1e6  # counted, so the same on any machine
+    assert flash <= 220 << 10 and ram <= 32 << 10
+    assert instructions < 0.92e6  # counted, so the same on any machine
     symbols = subprocess.run(["arm-none-eabi-nm", folder / "kws_m4.elf"], capture_output=True, text=True).stdout
     assert "kws_process" in symbols and not re.search("malloc|sbrk|fopen", symbols)
 
 
-@pytest.mark.parametrize("model", ["default", "tiny"])
-def test_the_trigger_matches_pythons(model, tmp_path):
+def test_a_longer_frame_changes_no_event_however_the_audio_ends(tiny, tmp_path):
+    folder, keywords = tiny[0], [enrolled(tmp_path, HOSTILE_NAME, "hey computer"), "smart mirror"]
+    export(*keywords, "--model", "tiny", "-s", SENSITIVITY, "--target", "c", "--frame-ms", 280, "-o", tmp_path)
+    make(tmp_path, "CFLAGS=-O0")
+    samples = to_int16(say("hey computer", "smart mirror", pause=0.3))
+    for cut in range(0, 9000, 1500):
+        assert demo(tmp_path, samples[: len(samples) - cut]) == demo(folder, samples[: len(samples) - cut]) != []
+
+
+def test_the_trigger_matches_pythons(tmp_path):
     require_programs("cc")
-    folder, detector = tmp_path, Detector(KEYWORDS, model=model)
-    export(*KEYWORDS, "--target", "c", "--model", model, "-o", folder)
-    subprocess.run(["cc", "-shared", "-fPIC", "kws_trigger.c", "-o", "trigger.so"], cwd=folder, check=True)
-    update = ctypes.CDLL(str(folder / "trigger.so")).kws_trigger_update
-    update.restype = ctypes.c_bool
+    export(*RIVALS, "--target", "c", "--model", "tiny", "-s", "hey=0.3", "-o", tmp_path)
+    (tmp_path / "trigger_demo.c").write_text(TRIGGER_DEMO)
+    sources = ["trigger_demo.c", "kws.c", "kws_model.c", "kws_trigger.c"]
+    subprocess.run(["cc", *sources, "-lm", "-o", "kws_demo"], cwd=tmp_path, check=True)
+    detector = Detector(RIVALS, model="tiny", sensitivity={"hey": 0.3})
+    assert len(set(detector.rivalry.patience)) > 2 and any(detector.rivalry.ranks)
+    for seed in range(5):
+        steps = random_steps(seed, 3000, len(RIVALS))
+        expected, found = triggered(detector, *steps), demo(tmp_path, np.stack(steps, 1))
+        assert_same_events(found, expected)
+        assert [event["score"] for event in found] == [round(event.score, 2) for event in expected]
 
-    class Found(ctypes.Structure):
-        _fields_ = (("keyword", ctypes.c_int), ("sample", ctypes.c_uint64), ("score", ctypes.c_float))
 
-    thresholds, state, found, events = np.float32([0.5, 0.7]), ctypes.create_string_buffer(256), Found(), 0
-    trigger = Trigger([0, 1], thresholds, detector.frame_seconds)
-    for frame, scores in enumerate(jumpy_scores(0, 5000, 2), 1):
-        expected = trigger.update(frame, scores)
-        assert update(state, scores.ctypes, thresholds.ctypes, ctypes.byref(found)) == bool(expected)
-        if expected:
-            assert (found.keyword, found.sample / 16000, found.score) == pytest.approx(tuple(expected))
-            events += 1
-    assert events > 100
+@pytest.mark.parametrize(
+    "fault", ["scores[0] = scores[1] = 0", "scores[1] = 0", "float a = scores[0]; scores[0] = scores[1]; scores[1] = a"]
+)
+def test_check_c_fails_for_a_model_that_is_deaf_or_has_its_keywords_swapped(tiny, tmp_path, fault):
+    shutil.copytree(tiny[0], tmp_path, dirs_exist_ok=True)
+    right = (tmp_path / "kws_model.c").read_text().rstrip().removesuffix("}")
+    (tmp_path / "kws_model.c").write_text(
+        f"{right}float *scores = memory->float_space + KWS_SCORES_OFFSET; {fault}; }}"
+    )
+    make(tmp_path, "kws_check", "CFLAGS=-O0")
+    result = subprocess.run([tmp_path / "kws_check"], capture_output=True, text=True)
+    assert result.returncode == 1 and "DIFFERS" in result.stdout
 
 
 @settings(derandomize=True, max_examples=100, deadline=None)

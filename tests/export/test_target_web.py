@@ -17,8 +17,21 @@ from selenium.webdriver.support.wait import WebDriverWait
 
 from kws import Detector
 from kws_export.targets import web_runtime
-from kws_runtime.trigger import Trigger
-from support.exports import HOSTILE_NAME, contents, enrolled, export, jumpy_scores, speech
+from kws_export.verify.checking import logits
+from support import stored
+from support.exports import (
+    HOSTILE_NAME,
+    RIVALS,
+    STEPS_APART,
+    assert_same_events,
+    contents,
+    enrolled,
+    events,
+    export,
+    random_steps,
+    speech,
+    triggered,
+)
 from support.speech import say, write_wav
 from support.tools import require, require_programs
 
@@ -110,35 +123,50 @@ def test_the_page_hears_a_microphone_at_48_khz_and_sends_nothing(site, browser, 
     assert requests and all(line.split()[0] == "GET" and line.split()[1] in own_files for line in requests)
 
 
-def test_the_module_gives_pythons_scores_and_detections(site, browser):
-    address, _, detector, _ = site
-    open_page(browser, address)
+def tracked(browser, folder, samples):
+    """Each step's scores, and all the detections, when the module is given small chunks without waiting."""
     script = """
         const detector = await (await import("./kws.js")).Detector.load(), [audio] = arguments, calls = [];
         for (let at = 0; at < audio.length; at += 777) calls.push(detector.track(audio.slice(at, at + 777)));
-        return (await Promise.all(calls)).flat().map(({scores, detection}) => [[...scores], detection]);
+        const last = detector.flush(), steps = (await Promise.all(calls)).flat();
+        return [steps.map(({scores}) => [...scores]), [...steps.flatMap(({detections}) => detections), ...await last]];
     """
-    frames = browser.execute_script(script, speech().tolist())
-    scores, detections = detector.clone().track(speech())
-    assert np.array([row for row, _ in frames]) == pytest.approx(scores, abs=0.05)
-    assert [(found["keyword"], found["time"]) for _, found in frames if found] == [d[:2] for d in detections] != []
+    with served(folder) as (address, _):
+        open_page(browser, address)
+        return browser.execute_script(script, samples.tolist())
 
 
-def test_the_trigger_matches_pythons(site, browser):
-    address, _, detector, _ = site
-    open_page(browser, address)
+@pytest.mark.parametrize("frame_ms", [40, 360])
+def test_the_module_gives_pythons_scores_and_detections(site, browser, tmp_path, frame_ms):
+    export(*RIVALS, "--target", "web", "--frame-ms", frame_ms, "-o", tmp_path)
+    samples = np.concatenate([speech(), say("lights on", "lights off", pause=0)])
+    scores, found = tracked(browser, tmp_path, samples)
+    expected = Detector(RIVALS).scores(samples)
+    assert len(expected) - len(scores) < frame_ms / 40
+    assert logits(np.array(scores)) == pytest.approx(logits(expected[: len(scores)]), abs=1)
+    assert_same_events(found, events(Detector(RIVALS), samples), STEPS_APART)
+
+
+def test_a_stored_file_gives_its_events(site, browser, tmp_path):
+    export(stored.unpack(tmp_path) / "int8-360ms.onnx", "--target", "web", "-o", tmp_path / "site")
+    _, found = tracked(browser, tmp_path / "site", stored.speech() / 32768)
+    expected = [(keyword, pytest.approx(time)) for keyword, time, _ in stored.EVENTS["int8-360ms.onnx"]["0.5"]]
+    assert [(event["keyword"], event["time"]) for event in found] == expected
+
+
+def test_the_trigger_matches_pythons(site, browser, tmp_path):
+    export(*RIVALS, "--target", "web", "--model", "tiny", "-s", "hey=0.3", "-o", tmp_path)
     script = """
-        const {Trigger} = await import("./trigger.js");
-        const trigger = new Trigger(await (await fetch("model.json")).json(), [0.5, 0.7]);
-        return arguments[0].map((scores) => trigger.update(scores));
+        const {Trigger} = await import("./trigger.js"), settings = await (await fetch("model.json")).json();
+        const trigger = new Trigger(settings, settings.thresholds), [scores, ages] = arguments;
+        return [...scores.flatMap((row, step) => trigger.update(row, ages[step])), ...trigger.fire()];
     """
-    scores, trigger = (
-        jumpy_scores(1, 5000, 2),
-        Trigger(detector.keywords, np.float32([0.5, 0.7]), detector.frame_seconds),
-    )
-    expected = [trigger.update(frame, row) for frame, row in enumerate(scores, 1)]
-    assert browser.execute_script(script, scores.tolist()) == [event and event._asdict() for event in expected]
-    assert sum(map(bool, expected)) > 100
+    with served(tmp_path) as (address, _):
+        open_page(browser, address)
+        for seed in range(5):
+            steps = random_steps(seed, 3000, len(RIVALS))
+            expected = triggered(Detector(RIVALS, model="tiny", sensitivity={"hey": 0.3}), *steps)
+            assert browser.execute_script(script, *(part.tolist() for part in steps)) == [e._asdict() for e in expected]
 
 
 @pytest.mark.parametrize("rate", [16000, 44100, 48000])
@@ -291,7 +319,9 @@ def test_a_keyword_just_before_the_end_is_listed_at_the_clocks_time(site, browse
         feed(browser, samples)
         browser.execute_script(ending)
         wait_for(browser, lambda count=count: texts(browser, "td:nth-child(2)") == ["smart mirror"] * count)
-    assert texts(browser, "th") == ["Time", "Keyword", "Score"]
+    assert texts(browser, "th") == ["Time", "Keyword", "Score", "Said, s"]
+    start, end = map(float, texts(browser, "td:last-child")[0].split("\u2013"))
+    assert 0.8 < start < end - 0.4 < len(samples) / 16000
     assert [re.findall(r"\d+", text)[1] for text in texts(browser, "td:first-child")] == ["20", "10"]
 
     script = """
