@@ -119,10 +119,21 @@ class Detector:
         return other
 
     def listen_for(
-        self, keywords: Given | Iterable[Given], sensitivity: Sensitivity | None = None, language: str | None = None
+        self,
+        keywords: "Given | Iterable[Given] | Detector",
+        sensitivity: Sensitivity | None = None,
+        language: str | None = None,
     ) -> None:
-        """Change the keywords, with no audio or time lost. What is not given is as the detector was made."""
-        prepared = self._prepare(keywords, sensitivity, language or self._language)
+        """Change the keywords, with no audio or time lost. What is not given is as the detector was made.
+
+        Another detector gives its keywords and thresholds, so that many streams can share one loading.
+        """
+        if not isinstance(keywords, Detector):
+            prepared = self._prepare(keywords, sensitivity, language or self._language)
+        elif sensitivity is None and language is None:
+            prepared = keywords._loaded, keywords.thresholds
+        else:
+            raise KeywordError("A detector brings its own sensitivity and language. Give them when you make it.")
         early, earlier, earlier_trigger = self._advance(_NOTHING), self.scorings, self._trigger
         self._choose(*prepared)
         self._start_scoring()

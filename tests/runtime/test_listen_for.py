@@ -112,3 +112,15 @@ def test_a_file_that_has_changed_is_read_again(tmp_path):
     Enrolment("three", (("TH", "R", "IY"),)).save(path)
     detector.listen_for(path)
     assert detector.keywords == ("three",)
+
+
+def test_another_detector_gives_its_keywords_and_thresholds(shared):
+    other = kws.Detector(["lights off", "smart mirror"], sensitivity=0.6).clone(only="lights off")
+    detector = shared.clone()
+    assert detector.process(SPEECH[:3000]) == []
+    detector.listen_for(other)
+    assert detector.thresholds.tolist() == other.thresholds.tolist()
+    assert_same(events := detector.process(SPEECH[3000:]), other.process(SPEECH))
+    assert names(events) == ["lights off"]
+    with pytest.raises(kws.KeywordError, match="its own sensitivity"):
+        detector.listen_for(other, 0.7)
