@@ -8,6 +8,7 @@ from pathlib import Path
 import click
 
 from kws_models.checkpoint import load_network
+from kws_runtime.steps import STEP_SECONDS
 
 COLUMNS = ("Cell", "In the cells", "Parameters", "µs a step", "Training speed", "Validation loss", "Misses")
 # Each row changes the default recipe.
@@ -31,7 +32,6 @@ def train(changes: list[str], corpus: Path, folder: Path, steps: int) -> None:
     settings = [f"model.{change}" for change in changes]
     settings += [f"training.steps={steps}", f"training.guided_steps={steps // 2}", f"training.save_every={steps // 2}"]
     settings += [
-        "model.frame_ms=120",
         "training.batch=32",
         "training.learning_rate=0.006",
         "calibration.phrases=100",
@@ -51,7 +51,7 @@ def measure(folder: Path, recordings: Path) -> list[str]:
     return [
         f"{sum(weight.numel() for weight in network.acoustic.layers.parameters()):,}",
         f"{profile['parameters']:,}",
-        f"{profile['flat_out']['latency_us']['median'] / network.shape.steps_a_frame:.1f}",
+        f"{profile['flat_out']['latency_us']['median'] * STEP_SECONDS / profile['frame_seconds']:.1f}",
         f"{log['audio_seconds_a_cpu_second']:,}",
         f"{log['total']:.2f}",
         " / ".join(f"{condition['miss_rate']:.0%}" for condition in misses),

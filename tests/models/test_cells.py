@@ -50,10 +50,10 @@ def over_bands(kernels, vector, bias):
     ).ravel()
 
 
-def gru(x, h, c, W, U, b, d, cell, product=dense):
-    r = sigmoid(product(W[0], x, b[0]) + product(U[0], h, d[0]))
-    z = sigmoid(product(W[1], x, b[1]) + product(U[1], h, d[1]))
-    n = np.tanh(product(W[2], x, b[2]) + r * product(U[2], h, d[2]))
+def gru(x, h, c, W, U, b, d, cell, matmul=dense):
+    r = sigmoid(matmul(W[0], x, b[0]) + matmul(U[0], h, d[0]))
+    z = sigmoid(matmul(W[1], x, b[1]) + matmul(U[1], h, d[1]))
+    n = np.tanh(matmul(W[2], x, b[2]) + r * matmul(U[2], h, d[2]))
     return (1 - z) * n + z * h, c
 
 
@@ -86,7 +86,7 @@ EQUATIONS = {
     "gru-cho": cho,
     "mgu": mgu,
     "coupled": coupled,
-    "conv-gru": lambda *values: gru(*values, product=over_bands),
+    "conv-gru": lambda *values: gru(*values, matmul=over_bands),
     "lstm": lstm,
 }
 PARAMETERS = {

@@ -14,7 +14,7 @@ from kws_models.corpus.layouts import read_source
 from kws_models.corpus.split import percentile
 from kws_models.corpus.store import PHONE, STARTS, UNUSABLE, WORD_START, Corpus
 from kws_models.corpus.viterbi import force_align
-from kws_models.nn.units import UNITS, half_units
+from kws_models.nn.units import half_units, phone_heads
 from kws_runtime.errors import KwsError
 from kws_runtime.phones import PHONES
 from support.speech import clip_path
@@ -155,9 +155,11 @@ def test_nobody_is_held_out_of_a_source_with_unknown_speakers(tmp_path):
 
 def test_forced_alignment_picks_the_pronunciation_and_drops_a_wrong_word():
     units = (
-        [0] * 5 + [unit for phone in ("G", "OW", "AO", "N") for unit in half_units(phone) for _ in range(2)] + [0] * 5
+        [0] * 5
+        + [unit for phone in ("G", "OW", "AO", "N") for unit in half_units(PHONES.index(phone)) for _ in range(2)]
+        + [0] * 5
     )
-    posteriors = np.where(np.eye(UNITS)[units], 0.0, -8.0)
+    posteriors = np.where(np.eye(phone_heads(len(PHONES))[0])[units], 0.0, -8.0)
     rows = force_align(posteriors, [[("G", "OW1")], [("AA1", "N"), ("AO1", "N")]])
     starts = np.flatnonzero(rows[:, STARTS])
     assert [(start, PHONES[rows[start, PHONE] - 1]) for start in starts] == [(5, "G"), (9, "OW"), (13, "AO"), (17, "N")]
@@ -167,6 +169,7 @@ def test_forced_alignment_picks_the_pronunciation_and_drops_a_wrong_word():
     assert (force_align(posteriors[:3], [[("G", "OW1")]])[:, PHONE] == UNUSABLE).all()
 
 
+@pytest.mark.slow
 def test_a_prepared_corpus_is_aligned_and_split_by_speaker(tiny_corpus):
     corpus = Corpus(tiny_corpus)
     recordings = corpus.speech.recordings
@@ -176,6 +179,7 @@ def test_a_prepared_corpus_is_aligned_and_split_by_speaker(tiny_corpus):
     assert 0.7 * words < (corpus.alignment()[:, STARTS] == WORD_START).sum() <= words
 
 
+@pytest.mark.slow
 def test_an_interrupted_corpus_resumes_to_the_same_files(tiny_corpus, tiny_sources, tmp_path):
     folder = shutil.copytree(tiny_corpus, tmp_path / "corpus")
     for name, share in (("speech.jsonl", 0.4), ("speech.features", 0.6), ("speech.alignment", 0.3)):
@@ -189,6 +193,7 @@ def test_an_interrupted_corpus_resumes_to_the_same_files(tiny_corpus, tiny_sourc
     assert (resumed.alignment()[:, PHONE] == whole.alignment()[:, PHONE]).mean() > 0.97
 
 
+@pytest.mark.slow
 def test_a_speaker_with_no_readable_audio_is_not_the_one_held_out(tmp_path):
     absent, *present = sorted("abc", key=percentile)
     rows = [f"absent.wav,hello,{absent}"]
@@ -198,8 +203,10 @@ def test_a_speaker_with_no_readable_audio_is_not_the_one_held_out(tmp_path):
     assert sorted(item.held_out for item in Corpus(tmp_path / "corpus").speech.recordings) == [False, True]
 
 
+@pytest.mark.slow
 def test_sphinx_bootstraps_and_a_bad_file_stops_nothing(tmp_path):
-    rows = f"audio,text\nbad.wav,hello\n{clip_path('smart mirror')},smart mirror\n"
+    rows = f"audio,text,language\nbad.wav,hello,\n{clip_path('smart mirror')},smart mirror,\n"
+    rows += f"{clip_path('lights on')},lights on,de\n{clip_path('lights off')},свет,\n"
     write(tmp_path, {"bad.wav": "not audio", "list.csv": rows})
     built = build_corpus(tmp_path / "corpus", [str(tmp_path / "list.csv")], aligner_name="sphinx", views=1)
     assert len(built.problems) == 1 and "bad.wav" in built.problems[0]

@@ -11,6 +11,7 @@ import pocketsphinx
 
 from kws_models.corpus.store import Recording, blank_alignment, write_phone
 from kws_runtime.audio.files import read_audio
+from kws_runtime.errors import KeywordError
 from kws_runtime.g2p import split_words
 from kws_runtime.phones import PHONES
 
@@ -29,9 +30,11 @@ def align(recordings: list[Recording], every: int) -> np.ndarray:
 
 def _align_one(recording: Recording) -> np.ndarray:
     rows = blank_alignment(recording.frames)
-    decoder = _decoder()
-    words = split_words(recording.text)
-    if not all(map(decoder.lookup_word, words)):
+    decoder, words = _decoder(), []
+    with suppress(KeywordError):
+        words = split_words(recording.text)
+    # Its model knows only English, though its dictionary has many words that look like those of other languages.
+    if recording.language != "en" or not words or not all(map(decoder.lookup_word, words)):
         return rows
     audio = (read_audio(Path(recording.path)).clip(-1, 1) * 32767).astype("<i2").tobytes()
     try:

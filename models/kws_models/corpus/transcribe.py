@@ -28,7 +28,7 @@ def transcribe(paths: Iterable[Path]) -> Iterator[tuple[Path, str]]:
     """Yield each readable clip's text, which is empty where Whisper ran two clips together."""
     processor = WhisperProcessor.from_pretrained(MODEL)
     model = WhisperForConditionalGeneration.from_pretrained(MODEL, dtype=torch.bfloat16)
-    # The fused attention kernel is several times slower than plain products for one token at a time.
+    # The fused attention kernel is several times slower than plain matmuls for one token at a time.
     plain = copy.deepcopy(model.config)
     plain._attn_implementation = "eager"
     for layer in model.model.decoder.layers:

@@ -11,7 +11,7 @@ from kws_runtime.g2p.en.letter_to_sound import FORMAT_VERSION, LETTERS
 from kws_runtime.phones import Phones
 
 
-class SpellingNetwork(nn.Module):
+class G2pNetwork(nn.Module):
     def __init__(self, sounds: list[Phones], width: int = 192) -> None:
         super().__init__()
         self.sound_names = [" ".join(sound) for sound in sounds]

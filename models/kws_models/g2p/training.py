@@ -7,7 +7,7 @@ from torch import Tensor
 from tqdm import tqdm
 
 from kws_models.g2p.alignment import Aligned
-from kws_models.g2p.network import SpellingNetwork
+from kws_models.g2p.network import G2pNetwork
 from kws_runtime.g2p.en.letter_to_sound import LETTERS
 from kws_runtime.phones import Phones
 
@@ -16,12 +16,12 @@ _RARE_SOUND_SHARE = 2e-5  # rarer sounds are mostly abbreviations and slips of t
 _LEARNING_RATE = 7e-3
 
 
-def train(words: list[Aligned], epochs: int, width: int = 192, seed: int = 0) -> SpellingNetwork:
+def train(words: list[Aligned], epochs: int, width: int = 192, seed: int = 0) -> G2pNetwork:
     torch.manual_seed(seed)
     sounds = _common_sounds(words)
     groups = _group_by_length(words, sounds)
     batches = [batch for _ in range(epochs) for batch in _shuffled_batches(groups)]
-    network = SpellingNetwork(sounds, width)
+    network = G2pNetwork(sounds, width)
     optimisers = _optimisers(network)
     for step, batch in enumerate(progress := tqdm(batches, "Training", mininterval=5)):
         letters, targets = batch.long().permute(1, 2, 0)
@@ -60,7 +60,7 @@ def _shuffled_batches(groups: list[Tensor]) -> list[Tensor]:
     return [batches[index] for index in torch.randperm(len(batches))]
 
 
-def _optimisers(network: SpellingNetwork) -> list[torch.optim.Optimizer]:
+def _optimisers(network: G2pNetwork) -> list[torch.optim.Optimizer]:
     """Muon for the hidden matrices, AdamW for the embeddings, the output layer and the biases."""
     hidden: list[Tensor] = []
     others: list[Tensor] = []

@@ -14,15 +14,15 @@ from kws_models.nn.matmuls import BandMatmul, DenseMatmul
 
 State = tuple[Tensor, ...]
 Gates = tuple[Tensor, ...]
-Product = Callable[[Tensor], Tensor]
+Matmul = Callable[[Tensor], Tensor]
 
 
 class Cell(nn.Module):
-    """The input's part in every gate is one product over the whole sequence. Only the state's part is stepped."""
+    """The input's part in every gate is one matmul over the whole sequence. Only the state's part is stepped."""
 
     state_names: ClassVar[tuple[str, ...]] = ("h",)
     input_gates: ClassVar[tuple[int, ...]]  # in the groups that `step` takes them in
-    # The gates that each product with the state feeds: as few products as the equations allow.
+    # The gates that each matmul with the state feeds: as few matmuls as the equations allow.
     recurrent_gates: ClassVar[tuple[int, ...]]
     recurrent_bias: ClassVar[bool] = False
     over_bands: ClassVar[bool] = False
@@ -31,13 +31,13 @@ class Cell(nn.Module):
         super().__init__()
         self.hidden, self.dropout = hidden, dropout
 
-        def product(width: int, gates: int, bias: bool, init: str) -> DenseMatmul | BandMatmul:
+        def matmul(width: int, gates: int, bias: bool, init: str) -> DenseMatmul | BandMatmul:
             if self.over_bands:
                 return BandMatmul(width, hidden, gates, bias, init, bands)
             return DenseMatmul(width, hidden, gates, bias, init)
 
-        self.of_input = product(inputs, sum(self.input_gates), True, "orthogonal")
-        self.of_state = nn.ModuleList(product(hidden, n, self.recurrent_bias, init) for n in self.recurrent_gates)
+        self.of_input = matmul(inputs, sum(self.input_gates), True, "orthogonal")
+        self.of_state = nn.ModuleList(matmul(hidden, n, self.recurrent_bias, init) for n in self.recurrent_gates)
 
     def initial_state(self, batch: int) -> State:
         return tuple(torch.zeros(batch, self.hidden) for _ in self.state_names)
@@ -47,19 +47,19 @@ class Cell(nn.Module):
         groups = self.parts(self.of_input(inputs), *self.input_gates)
         steps = list(zip(*(group.split(batch) for group in groups), strict=True))[::order]
         state = tuple(part.to(groups[0].dtype) for part in state)
-        products = [product.stepper(len(steps), batch) for product in self.of_state]  # type: ignore[operator]
+        matmuls = [matmul.stepper(len(steps), batch) for matmul in self.of_state]  # type: ignore[operator]
         if self.training and self.dropout:
             # Variational dropout: one mask for the whole sequence, on the state as the gates see it.
             mask = nn.functional.dropout(torch.ones_like(state[0]), self.dropout)
-            products = [lambda h, product=product: product(h * mask) for product in products]
+            matmuls = [lambda h, matmul=matmul: matmul(h * mask) for matmul in matmuls]
         outputs = []
         for step in steps:
-            state = self.step(step, state, *products)
+            state = self.step(step, state, *matmuls)
             outputs.append(state[0])
         return torch.cat(outputs[::order]), state
 
-    def step(self, x: Gates, state: State, *products: Product) -> State:
-        """`x` is the input's product with its bias, for each group of gates."""
+    def step(self, x: Gates, state: State, *matmuls: Matmul) -> State:
+        """`x` is the input's matmul with its bias, for each group of gates."""
         raise NotImplementedError
 
     def parts(self, gates: Tensor, *sizes: int) -> tuple[Tensor, ...]:
@@ -72,12 +72,12 @@ def blend(start: Tensor, end: Tensor, gate: Tensor) -> Tensor:
 
 
 class Gru(Cell):
-    """PyTorch's form, gates in its order r, z, n: the reset acts after the recurrent product."""
+    """PyTorch's form, gates in its order r, z, n: the reset acts after the recurrent matmul."""
 
     input_gates, recurrent_gates, recurrent_bias = (2, 1), (3,), True
 
-    def step(self, x: Gates, state: State, *products: Product) -> State:
-        (x_gates, x_new), (h,), (of_state,) = x, state, products
+    def step(self, x: Gates, state: State, *matmuls: Matmul) -> State:
+        (x_gates, x_new), (h,), (of_state,) = x, state, matmuls
         h_gates, h_new = self.parts(of_state(h), 2, 1)
         reset, keep = self.parts((x_gates + h_gates).sigmoid(), 1, 1)
         return (blend((x_new + reset * h_new).tanh(), h, keep),)
@@ -90,12 +90,12 @@ class ConvGru(Gru):
 
 
 class ChoGru(Cell):
-    """Cho et al.'s original, gates in the order z, r, n: the reset acts before the recurrent product."""
+    """Cho et al.'s original, gates in the order z, r, n: the reset acts before the recurrent matmul."""
 
     input_gates, recurrent_gates = (2, 1), (2, 1)
 
-    def step(self, x: Gates, state: State, *products: Product) -> State:
-        (x_gates, x_new), (h,), (for_gates, for_new) = x, state, products
+    def step(self, x: Gates, state: State, *matmuls: Matmul) -> State:
+        (x_gates, x_new), (h,), (for_gates, for_new) = x, state, matmuls
         update, reset = self.parts((x_gates + for_gates(h)).sigmoid(), 1, 1)
         return (blend(h, (x_new + for_new(reset * h)).tanh(), update),)
 
@@ -105,8 +105,8 @@ class MinimalGatedUnit(Cell):
 
     input_gates, recurrent_gates = (1, 1), (1, 1)
 
-    def step(self, x: Gates, state: State, *products: Product) -> State:
-        (x_gate, x_new), (h,), (for_gate, for_new) = x, state, products
+    def step(self, x: Gates, state: State, *matmuls: Matmul) -> State:
+        (x_gate, x_new), (h,), (for_gate, for_new) = x, state, matmuls
         forget = (x_gate + for_gate(h)).sigmoid()
         return (blend(h, (x_new + for_new(forget * h)).tanh(), forget),)
 
@@ -120,8 +120,8 @@ class CoupledGru(Cell):
         super().__init__(inputs, hidden, bands=bands, dropout=dropout, init=init)
         self.reset_offset = nn.Parameter(torch.zeros(hidden))
 
-    def step(self, x: Gates, state: State, *products: Product) -> State:
-        (x_gate, x_new), (h,), (of_state,) = x, state, products
+    def step(self, x: Gates, state: State, *matmuls: Matmul) -> State:
+        (x_gate, x_new), (h,), (of_state,) = x, state, matmuls
         h_gate, h_new = self.parts(of_state(h), 1, 1)
         shared = x_gate + h_gate
         reset = (shared + self.reset_offset.to(shared.dtype)).sigmoid()
@@ -134,8 +134,8 @@ class Lstm(Cell):
     state_names = ("h", "c")
     input_gates, recurrent_gates = (4,), (4,)
 
-    def step(self, x: Gates, state: State, *products: Product) -> State:
-        (h, c), (of_state,) = state, products
+    def step(self, x: Gates, state: State, *matmuls: Matmul) -> State:
+        (h, c), (of_state,) = state, matmuls
         gates, new = self.parts(x[0] + of_state(h), 3, 1)
         write, keep, read = self.parts(gates.sigmoid(), 1, 1, 1)
         c = keep * c + write * new.tanh()

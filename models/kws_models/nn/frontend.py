@@ -7,8 +7,8 @@ from torch import Tensor, nn
 
 from kws_runtime.steps import SAMPLE_RATE
 
-# A window of 31 ms. Its two factors are coprime, so its DFT is two small matrix products
-# with nothing between them (the Good-Thomas algorithm): an eighth of the work of one dense product.
+# A window of 31 ms. Its two factors are coprime, so its DFT is two small matmuls
+# with nothing between them (the Good-Thomas algorithm): an eighth of the work of one dense matmul.
 ROWS, COLUMNS = 16, 31
 WINDOW = ROWS * COLUMNS  # samples
 KEPT = COLUMNS // 2 + 1  # columns of the spectrum; for real input, the others mirror these

@@ -27,7 +27,7 @@ class DenseMatmul(nn.Linear):
             nn.init.zeros_(self.bias)
 
     def stepper(self, steps: int, batch: int) -> Callable[[Tensor], Tensor]:
-        """This product, to be called once a step of one sequence."""
+        """This matmul, to be called once a step of one sequence."""
         if not self.training or not self.weight.requires_grad:
             return self
         device = self.weight.device.type
@@ -47,7 +47,7 @@ class DenseMatmul(nn.Linear):
 class _DeferredGradient(torch.autograd.Function):
     """Gives each step its bias, so that every step's gradient comes back here.
 
-    The weight's gradient is then one large product, which is much faster than summing a small one a step.
+    The weight's gradient is then one large matmul, which is much faster than summing a small one a step.
     """
 
     @staticmethod

@@ -11,13 +11,15 @@ from torch import Tensor
 from tqdm import tqdm
 
 from kws_models.corpus.store import PHONE, STARTS, Corpus
+from kws_models.edits import fewest_edits
 from kws_models.nn.network import Network
 from kws_models.nn.scorer import path_values
 from kws_models.precision import fast_arithmetic
 from kws_models.train.batches import Batches
 from kws_models.train.keyword_loss import trial_margins
-from kws_models.train.negatives import EDITED, SAID, fewest_edits, sample_phrases, spoken_phones
+from kws_models.train.negatives import EDITED, SAID, sample_phrases, spoken_phones
 from kws_models.train.recipe import Calibration, Data
+from kws_models.train.tails import passed_by, tail_slope
 from kws_runtime.g2p.en.lexicon import all_words, look_up
 from kws_runtime.keywords.budgets import word_budgets
 from kws_runtime.keywords.tables import FALSE_ALARM, NEAR_MISS, chain_layout
@@ -78,16 +80,14 @@ def calibrate(network: Network, corpus: Corpus, settings: Calibration) -> None:
     allowed = settings.false_alarms * len(heard.spoken) * CROP_SECONDS / 3600 * len(rows)
     # A call under the cutoff against near misses never fires, so the others may fire the more.
     surpluses = (margins - (inputs @ fitted)[:, None])[rows]
-    usual = _passed_by(np.where(margins[rows] > near_miss_cutoff, surpluses, SAFE_MARGIN), allowed)
+    usual = passed_by(np.where(margins[rows] > near_miss_cutoff, surpluses, SAFE_MARGIN), allowed)
     left = margins[rows] - np.maximum(inputs[rows] @ fitted + usual, near_miss_cutoff)[:, None]
 
     # The allowance against false alarms is the one against near misses, less the margin that they reach.
     encoder.allowances.weight[FALSE_ALARM] = encoder.allowances.weight[NEAR_MISS] - torch.from_numpy(fitted[:-2])
     encoder.allowances.bias[FALSE_ALARM] = encoder.allowances.bias[NEAR_MISS] - fitted[-2]
     encoder.offsets[FALSE_ALARM], encoder.offsets[NEAR_MISS] = -fitted[-1] - usual, -near_miss_cutoff
-    network.slope.fill_(
-        np.clip(np.log(16) / (_passed_by(left, allowed / 4) - _passed_by(left, 4 * allowed) + 1e-9), 2, 20)
-    )
+    network.slope.fill_(tail_slope(left, allowed))
 
 
 def _hear(
@@ -144,11 +144,6 @@ def _peaks(network: Network, phrases: list[Tokens], embeddings: list[Tensor]) ->
         tables = shares[:, NEAR_MISS] + grants, torch.from_numpy(sources), ceilings, debt_rates
         peaks = [path_values(batch @ weights.to(batch.dtype), *tables)[..., ends[:, 0]].amax(1) for batch in embeddings]
         yield from (torch.cat(peaks).T - slack).numpy()
-
-
-def _passed_by(values: np.ndarray, count: float) -> float:
-    """The level that this many of `values` are above."""
-    return -float(np.interp(count, np.arange(values.size), np.sort(-values, None)))
 
 
 def _censored_ridge(inputs: np.ndarray, targets: np.ndarray) -> np.ndarray:

@@ -1,20 +1,13 @@
 """How high the closest calls of a stretch of speech reach."""
 
-from typing import NamedTuple
-
 import numpy as np
 
-FEWEST_CALLS = 8  # a level that fewer reach is extrapolated
+
+def passed_by(peaks: np.ndarray, count: float) -> float:
+    """The level that this many of `peaks` are above."""
+    return -float(np.interp(count, np.arange(peaks.size), np.sort(-peaks, None)))
 
 
-class Tail(NamedTuple):
-    level: float
-    spread: float  # the fall in level that lets e times as many through
-
-
-def fit_tail(peaks: np.ndarray, allowed: float) -> Tail:
-    """The level that `allowed` of `peaks` exceed. Far out, their number falls exponentially with it."""
-    ranked, rank = -np.sort(-peaks, None), max(allowed, FEWEST_CALLS)
-    strict, level, loose = np.interp([rank / 4, rank, rank * 4], np.arange(len(ranked)), ranked)
-    spread = (strict - loose) / np.log(16)
-    return Tail(float(level + spread * np.log(rank / allowed)), float(spread))
+def tail_slope(peaks: np.ndarray, count: float) -> float:
+    """How fast the logarithm of that number falls as the level rises."""
+    return float(np.clip(np.log(16) / (passed_by(peaks, count / 4) - passed_by(peaks, 4 * count) + 1e-9), 2, 20))

@@ -112,7 +112,7 @@ def run_trials(
     own = said(lambda _: recordings.draw(random, examples))
     kinds = (
         play("speech", views * -(-len(rows) // ROWS_AT_ONCE), speech),
-        play("near misses", batches, near_misses),
+        play("near misses", 2 * batches, near_misses),
         play("phrases", batches, said(lambda phrase: examples.said(random, phrase))),
         play("recordings", SPLICE_BATCHES, own) if len(recordings) else [None] * len(models),
     )

@@ -7,7 +7,7 @@ import torch
 from kws_models.g2p.alignment import align
 from kws_models.g2p.held_out import measure, split
 from kws_models.g2p.lexicon import read_cmudict, write_lexicon
-from kws_models.g2p.network import SpellingNetwork
+from kws_models.g2p.network import G2pNetwork
 from kws_models.g2p.training import train
 from kws_runtime.errors import ModelError
 from kws_runtime.g2p.en.guessing import guess
@@ -57,7 +57,7 @@ def test_a_trained_model_reads_words_it_never_saw(tmp_path):
 def test_the_runtime_scores_as_the_network_does(tmp_path):
     torch.manual_seed(0)
     sounds = [("B",), ("D",), ("K",), ("S",), ("AE1",)]
-    network = SpellingNetwork(sounds, width=24).eval()
+    network = G2pNetwork(sounds, width=24).eval()
     network.save(tmp_path / "model.npz")
     letters = torch.tensor([[LETTERS.index(letter)] for letter in "zorblat"])
     for phones, score in LetterToSound(tmp_path / "model.npz").sound_out("zorblat"):
