@@ -4,16 +4,19 @@ import json
 import subprocess
 import sys
 
+import pytest
 import torch
 
 from support.commands import run_kws
 from support.corpus import speak
 
+pytestmark = pytest.mark.slow
+
 RECIPE = """
 [model]
 hidden = 64
 feed_forward = 0
-speller = 48
+keyword_encoder = 48
 [data]
 snr_db = [25, 40]
 [training]

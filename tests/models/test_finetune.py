@@ -1,5 +1,6 @@
-import copy
+import shutil
 from dataclasses import replace
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -9,30 +10,60 @@ from hypothesis import strategies as st
 
 from kws_models.checkpoint import load_network
 from kws_models.corpus.store import PHONE, STARTS, Corpus
-from kws_models.train.finetune import specialise as pipeline
-from kws_models.train.finetune.examples import FRAMES_A_STEP, Examples
-from kws_models.train.finetune.inventory import take_inventory
+from kws_models.nn.config import ModelConfig
+from kws_models.nn.network import Network
+from kws_models.nn.widening import with_phones
+from kws_models.train.finetune import pipeline
+from kws_models.train.finetune.examples import Examples
+from kws_models.train.finetune.inventory import PAUSE, phone_rows, take_inventory
+from kws_models.train.finetune.keyword_model import KeywordModel
+from kws_models.train.finetune.loop import phrase_loss
 from kws_models.train.finetune.negatives import Negatives
 from kws_models.train.finetune.recordings import Recordings
-from kws_models.train.finetune.scripts import in_context
-from kws_models.train.finetune.specialist import Specialist
+from kws_models.train.finetune.scripts import in_context, near_miss
 from kws_models.train.finetune.splicing import _choose_halves, splice
-from kws_models.train.finetune.thresholds import CROP_SECONDS, Hearing
-from kws_models.train.finetune.tuning import phrase_loss
+from kws_models.train.finetune.thresholds import calibrate
+from kws_models.train.keyword_loss import FRAMES_A_STEP
 from kws_models.train.muon import Muon
 from kws_runtime.errors import AudioError
 from kws_runtime.g2p import pronounce
-from kws_runtime.keywords.tables import START, make_tables
-from kws_runtime.keywords.tokens import spell
-from kws_runtime.model.file import load_model
-from kws_runtime.phones import PHONES
+from kws_runtime.keywords.set import Keyword
+from kws_runtime.keywords.tokens import tokenise_variants
+from kws_runtime.phones import ENGLISH_PHONES, NEAREST_ENGLISH, PHONES
 from support.speech import clip_path, write_wav
+
+pytestmark = pytest.mark.slow
 
 DELAY = 12
 
 
 def chains(*phrases):
-    return [[spell(words) for words in pronounce(phrase)] for phrase in phrases]
+    return list(map(pronounce, phrases))
+
+
+def rows_of(phrase):
+    return phone_rows(pronounce(phrase)[0])
+
+
+def fine_tune(network, phrase, corpus, false_alarms, takes=(), language="en"):
+    ways = pronounce(phrase, language)
+    keywords, recordings = {Keyword(phrase, language=language): ways}, Recordings(ways[:1], [takes])
+    return pipeline.fine_tune(network, keywords, corpus, recordings, Negatives([]), false_alarms, 3)
+
+
+def chain_tables(tables, end):
+    states, count = np.array(tables.chain(end)), len(tables.sources)
+    columns = [table[states] for table in (tables.credits, tables.ceilings, tables.debt_rates)]
+    return np.vstack([tables.weights[:, states], tables.weights[:, states + count], *columns])
+
+
+def assert_typed(model, network, *phrases, shift=0.0):
+    ours = model.tables()
+    typed = network.tables([tokenise_variants(ways, network.config.phones) for ways in chains(*phrases)])
+    np.testing.assert_allclose(ours.cutoffs, typed.cutoffs + shift, atol=1e-5)
+    for own_end, typed_end in zip(ours.ends.ravel(), typed.ends.ravel(), strict=True) if not shift else ():
+        np.testing.assert_allclose(chain_tables(ours, own_end), chain_tables(typed, typed_end), atol=1e-4)
+    torch.testing.assert_close(model.network.state_dict(), network.state_dict(), atol=0, rtol=0)
 
 
 @pytest.fixture(scope="module")
@@ -53,25 +84,25 @@ def examples(corpus):
 @settings(derandomize=True, deadline=None, max_examples=60)
 @given(st.lists(st.sampled_from(PHONES), min_size=1, max_size=60), st.floats(-0.3, 0.9), st.integers(0, 999))
 def test_any_phones_can_be_spliced(corpus, inventory, phones, slowing, seed):
-    random, spelling = np.random.default_rng(seed), np.array(spell((tuple(phones),))[1:-1])
-    utterance = splice(random, inventory, corpus.speech.features(), in_context(random, spelling, inventory), slowing)
+    random, script = np.random.default_rng(seed), phone_rows((tuple(phones),))
+    utterance = splice(random, inventory, corpus.speech.features(), in_context(random, script, inventory), slowing)
     rows = utterance.alignment[utterance.start : utterance.end]
-    assert rows[rows[:, STARTS] > 0, PHONE].tolist() == spelling[:, 0].tolist()
+    assert rows[rows[:, STARTS] > 0, PHONE].tolist() == script[:, 0].tolist()
     assert len(utterance.features) == len(utterance.alignment)
     assert np.isfinite(utterance.features).all()
 
 
 def test_pieces_are_the_right_phones_from_training_speakers(corpus, inventory):
-    spelling = np.array(chains("smart garden mirror")[0][0][:-1])
-    halves = _choose_halves(np.random.default_rng(0), inventory, corpus.speech.features(), 0, spelling)
+    script = np.vstack([PAUSE, rows_of("smart garden mirror")])
+    halves = _choose_halves(np.random.default_rng(0), inventory, corpus.speech.features(), 0, script)
     frames = inventory.first_frames[halves[1:-1]]
-    assert (corpus.alignment()[frames, PHONE] == spelling[1:-1, :1]).all()
+    assert (corpus.alignment()[frames, PHONE] == script[1:-1, :1]).all()
     owners = np.searchsorted(corpus.speech.edges(), inventory.first_frames, "right") - 1
     assert not any(corpus.speech.recordings[owner].held_out for owner in set(owners))
 
 
 def test_lookalikes_find_the_most_similar_words(corpus, inventory):
-    (start,) = inventory.lookalikes(np.array(chains("commuter")[0][0])[1:-1, 0], 1)
+    (start,) = inventory.lookalikes(rows_of("commuter")[:, 0], 1)
     assert "computer" in corpus.speech.recordings[np.searchsorted(corpus.speech.edges(), start, "right") - 1].text
 
 
@@ -83,7 +114,7 @@ def test_a_crop_that_says_the_phrase_is_never_a_negative(examples):
     quiet = torch.full((2, 3, examples.frames // FRAMES_A_STEP), -3.0)
     firing = quiet.clone()
     firing[0, 0] = 3
-    assert phrase_loss(firing, batch, DELAY)[0] == phrase_loss(quiet, batch, DELAY)[0]
+    assert phrase_loss(firing, batch, DELAY) == phrase_loss(quiet, batch, DELAY)
 
 
 def test_a_score_must_peak_promptly_then_fall_and_leave_similar_phrases_quiet(examples):
@@ -92,54 +123,136 @@ def test_a_score_must_peak_promptly_then_fall_and_leave_similar_phrases_quiet(ex
     def loss(frames, phrases=(0,)):
         margins = torch.full((1, 3, 54), -3.0)
         margins[0, list(phrases), frames] = 3
-        return phrase_loss(margins, [said], DELAY)[0]
+        return phrase_loss(margins, [said], DELAY)
 
     assert loss(slice(20, 24)) < 0.01
     assert min(loss(slice(20, None)), loss(slice(29, 30)), loss(slice(8, 12)), loss(slice(20, 24), (0, 1))) > 5
 
 
-def chain_weights(tables, state):
-    """Those of each state from this one back to its chain's first."""
-    count = len(tables.sources)
-    return [] if state == count else [tables.weights[:, state::count], *chain_weights(tables, tables.sources[state])]
+def test_a_phone_that_the_bank_lacks_is_spliced_from_the_nearest_that_it_has(inventory):
+    present = {PHONES[phone - 1] for phone in inventory.spoken[:, 0]}
+    stand_ins = {phone: PHONES[number - 1] for phone, number in zip(PHONES, inventory.stand_ins[1:], strict=True)}
+    assert set(stand_ins.values()) == present and all(stand_ins[phone] == phone for phone in present)
+    assert all(stand_ins[phone] == english for phone, english in NEAREST_ENGLISH.items() if english in present)
+    assert present.isdisjoint(NEAREST_ENGLISH) and inventory.stand_ins[0] == 0
+
+
+def test_speech_that_sounds_the_same_in_the_bank_is_no_negative(corpus):
+    examples = Examples(corpus, False, chains("/G A1 RR DX AH0 N/"), DELAY)
+    assert any(crop.wrongness[0] == 0 for crop in examples.lookalikes(np.random.default_rng(0), 200))
+
+
+def test_near_misses_leave_out_each_word(inventory):
+    random, phrase = np.random.default_rng(0), rows_of("go my way")
+    drawn = {bytes(near_miss(random, phrase, inventory)[:, 0]) for _ in range(2000)}
+    assert {bytes(rows_of(rest)[:, 0]) for rest in ("my way", "go way", "go my")} <= drawn
 
 
 def test_untrained_tables_are_the_typed_ones():
-    phrases = chains("hey computer", "read the tomato")
-    ours, typed = Specialist(load_network("default"), phrases).tables(), make_tables(load_model("default"), phrases)
-    np.testing.assert_allclose(ours.cutoffs, typed.cutoffs, atol=0.05)
-    for own_end, typed_end in zip(ours.ends.ravel(), typed.ends.ravel(), strict=True):
-        np.testing.assert_allclose(chain_weights(ours, own_end), chain_weights(typed, typed_end), atol=0.05)
+    phrases, network = ("hey computer", "read the tomato", "es:hola perro"), load_network("default")
+    assert_typed(KeywordModel(network, chains(*phrases)), network, *phrases)
 
 
-@pytest.mark.parametrize("an_hour", [0.3, 30])
-def test_thresholds_give_the_rate_asked_for(an_hour):
-    random, spread = np.random.default_rng(0), 0.2
-    nothing = np.full((1, 40), -START)
-    margins, slope = Hearing(random.exponential(spread, (6000, 40)), nothing, nothing).false_alarm_margins(an_hour)
-    assert np.median(np.exp(-margins / spread) * 3600 / CROP_SECONDS) == pytest.approx(an_hour, rel=0.35)
-    assert slope == pytest.approx(1 / spread, rel=0.15)
+@pytest.mark.parametrize("rise", [0, 0.5, 1.0])
+def test_a_raised_cutoff_still_hears_the_whole_phrase_and_no_part_of_it(rise):
+    network = Network(ModelConfig(hidden=8, embedding=1))
+    with torch.no_grad():
+        network.keyword_encoder.allowances.weight.zero_()
+        network.keyword_encoder.allowances.bias.fill_(0.2)
+    model = KeywordModel(network, chains("smart mirror up"))
+    model.raise_cutoffs(rise)
+
+    def margin(unsaid):
+        entering = torch.full((13,), -20.0).index_fill(0, torch.tensor(unsaid).long(), 20)
+        model._typed_weights = torch.cat([entering, torch.full_like(entering, 20)])[None]
+        return model.listen([torch.ones(1, 20, 1)]).max()
+
+    assert margin([]) > 0 > margin([10, 11])
+
+
+def made_up_trials(speech, near_misses, hours, cutoffs):
+    """Of a model with these (phrases, trials) values, and a slope of 8."""
+    model = SimpleNamespace(network=SimpleNamespace(slope=torch.tensor(8.0)), typed_room=np.zeros(len(cutoffs)))
+    model.raise_cutoffs = lambda margins: np.add(cutoffs, margins, out=cutoffs)
+    speech, near_misses = (SimpleNamespace(peaks=lambda v=v: list(v - cutoffs[:, None])) for v in (speech, near_misses))
+    return SimpleNamespace(model=model, hours=hours, speech=speech, near_misses=near_misses)
+
+
+@pytest.mark.parametrize(("an_hour", "hours"), [(0.3, 0.5), (0.3, 8), (30, 8)])
+@pytest.mark.parametrize("slope", [5, 8])
+def test_trained_thresholds_keep_to_the_rate_asked_for(an_hour, hours, slope):
+    random, rows, phrases = np.random.default_rng(0), 750, 200  # rows in an hour
+    typed_values, values = (random.exponential(1 / s, (phrases, int(hours * rows))) for s in (8, slope))
+    never, cutoffs = np.full((phrases, 9), -9.0), np.zeros(phrases)
+    typed = made_up_trials(typed_values, never, hours, np.full(phrases, np.log(rows / an_hour) / 8))
+    calibrate(trained := made_up_trials(values, never, hours, cutoffs), typed, an_hour)
+    assert 0.4 < np.mean(rows * np.exp(-slope * cutoffs)) / an_hour < 1.5
+    assert trained.model.network.slope == pytest.approx(slope, rel=0.15)
+
+
+@pytest.mark.parametrize(("typed_share", "share"), [(0, 0.02), (0.3, 0.3)])
+def test_as_many_near_misses_are_let_in_as_for_typed_keywords(typed_share, share):
+    quiet, near = np.random.default_rng(0).normal(-9, 0.1, (1, 3000)), np.linspace(0, 1, 1001)[None]
+    cutoffs, typed = np.zeros(1), made_up_trials(quiet, near, 4, np.array([1.0 - typed_share]))
+    calibrate(made_up_trials(quiet, near, 4, cutoffs), typed, 0.3)
+    assert (near > cutoffs).mean() == pytest.approx(share, abs=0.002)
+
+
+def hits(won, lost):
+    return np.array([(False, True)] * won + [(True, False)] * lost + [(True, True)] * 50).T
+
+
+@pytest.mark.parametrize(
+    ("splices", "recordings", "trust_splices", "why"),
+    [
+        ([hits(30, 5), hits(3, 3)], [], True, ""),
+        ([hits(30, 5), hits(3, 3)], [], False, "did not clearly"),
+        ([hits(6, 4), hits(0, 0)], [], True, "did not clearly"),
+        ([hits(90, 0), hits(1, 6)], [], True, "'b' worse"),
+        ([hits(2, 2), hits(0, 0)], [hits(20, 0), hits(0, 0)], False, ""),
+        ([hits(30, 5), hits(30, 5)], [hits(0, 9), hits(0, 0)], True, "'a' worse"),
+    ],
+)
+def test_training_is_kept_only_if_it_clearly_helps_and_harms_no_phrase(splices, recordings, trust_splices, why):
+    found = pipeline.objection("ab", splices, recordings, trust_splices)
+    assert why in found and bool(why) == bool(found)
+
+
+@pytest.mark.parametrize(("an_hour", "why"), [(0.3, "needs 20 minutes"), (0.03, "200 minutes"), (30, "the bank has 1")])
+def test_a_small_bank_leaves_the_typed_phrase_with_its_own_calibration(an_hour, why, corpus):
+    network = load_network("default")
+    result = fine_tune(network, "garden gate", corpus, an_hour)
+    assert why in result.why_typed
+    assert_typed(result.model, network, "garden gate", shift=np.log(0.3 / an_hour) / float(network.slope))
 
 
 def test_training_that_does_harm_leaves_the_typed_phrase(corpus, monkeypatch):
-    monkeypatch.setattr(pipeline.Tuner, "tune", lambda tuner, steps: tuner._specialist.head_change.data.normal_())
-    network, phrases = load_network("default"), chains("garden gate")
-    typed = Specialist(copy.deepcopy(network), phrases).tables()
-    result = pipeline.specialise(network, phrases, corpus, Recordings([], []), Negatives([]), 300)
-    assert not result.is_trained
-    np.testing.assert_array_equal(result.specialist.tables().weights, typed.weights)
+    monkeypatch.setattr(pipeline, "FEWEST_VOICES", 1)
+    monkeypatch.setattr(pipeline, "FEWEST_ALARMS", 0)
+    monkeypatch.setattr(pipeline.Trainer, "train", lambda trainer, _: trainer._model.head_change.data.normal_())
+    network = load_network("default")
+    result = fine_tune(network, "garden gate", corpus, 0.3)
+    assert "worse" in result.why_typed
+    assert_typed(result.model, network, "garden gate")
 
 
-def test_near_misses_are_let_in_as_false_alarms_are():
-    near = np.linspace(0, 1, 1001)[:, None]
-    hearing = Hearing(np.random.default_rng(0).normal(-9, 0.1, (3000, 1)), near, near)
-    shares = [(near > hearing.thresholds(an_hour)).mean() for an_hour in (0.03, 0.3, 30)]
-    assert shares == pytest.approx([0.005, 0.05, 0.84], abs=0.003)
+@pytest.mark.parametrize("phones", [ENGLISH_PHONES, PHONES], ids=len)
+@pytest.mark.parametrize("bank_has_them", [False, True])
+def test_any_checkpoint_trains_on_any_bank(phones, bank_has_them, tiny_corpus, tmp_path):
+    corpus = Corpus(shutil.copytree(tiny_corpus, tmp_path / "corpus"))
+    alignment = corpus.alignment().copy()
+    for phone in ("RR", "O", "NY") * bank_has_them:
+        alignment[alignment[:, PHONE] == 1 + PHONES.index(NEAREST_ENGLISH[phone]), PHONE] = 1 + PHONES.index(phone)
+    corpus.write_alignment(0, alignment)
+    network = with_phones(load_network("tiny"), phones)
+    result = fine_tune(network, "perro niño", corpus, 30, [clip_path("smart mirror")], "es")
+    assert result.misses.shape == (2, 1) and np.isfinite(result.model.tables().cutoffs).all()
 
 
 def test_a_phrase_with_few_recordings_is_drawn_more_than_its_share(examples):
     takes = [8 * [clip_path("smart mirror")], [], [clip_path("hey zorblat")]]
-    recordings, random = Recordings(["smart mirror", "lights off", "hey zorblat"], takes), np.random.default_rng(0)
+    usual = [ways[0] for ways in chains("smart mirror", "lights off", "hey zorblat")]
+    recordings, random = Recordings(usual, takes), np.random.default_rng(0)
     many, none, few = np.bincount([recordings.draw(random, examples).phrase for _ in range(300)])
     assert none == 0 and many / 3 < few < many
 
@@ -147,10 +260,10 @@ def test_a_phrase_with_few_recordings_is_drawn_more_than_its_share(examples):
 def test_recordings_without_speech_are_left_out(tmp_path):
     hiss = write_wav(tmp_path / "hiss.wav", np.random.default_rng(0).normal(0, 0.02, 24000))
     silence = write_wav(tmp_path / "silence.wav", np.zeros(16000))
-    recordings = Recordings(["smart mirror"], [[hiss, clip_path("smart mirror"), silence]])
+    recordings = Recordings(pronounce("smart mirror")[:1], [[hiss, clip_path("smart mirror"), silence]])
     assert (len(recordings), recordings.left_out, recordings.unclear) == (1, [hiss, silence], [])
     with pytest.raises(AudioError, match="not found in any recording"):
-        Recordings(["smart mirror"], [[silence]])
+        Recordings(pronounce("smart mirror")[:1], [[silence]])
 
 
 @pytest.mark.parametrize("shape", [(24, 8), (8, 24)])

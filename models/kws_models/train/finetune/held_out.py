@@ -38,9 +38,9 @@ class Heard:
         self._counts.append(batch.counts)
 
     def peaks(self) -> list[np.ndarray]:
-        """For each phrase, its highest margin in each of its trials."""
+        """For each phrase, its highest margin in each of its trials, or one 0 if it has none."""
         peaks, counts = self._model.listen(self._embeddings).max(2), np.concatenate(self._counts)
-        return [own[counted] for own, counted in zip(peaks.T, counts.T, strict=True)]
+        return [own[counted] if counted.any() else np.zeros(1) for own, counted in zip(peaks.T, counts.T, strict=True)]
 
 
 @dataclass(frozen=True)

@@ -15,6 +15,7 @@ from kws_runtime.keywords.tokens import Spoken, tokenise_variants
 
 # The chains have far fewer weights than the encoder, and further to move. These multiply their learning rate.
 WEIGHT_PACE, ALLOWANCE_PACE = 5.0, 10.0
+ROUNDS = 2  # of setting a cutoff: the ceilings move with it, and that moves the margins a little
 
 
 class KeywordModel(nn.Module):

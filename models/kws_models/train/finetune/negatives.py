@@ -12,7 +12,7 @@ from kws_models.corpus.store import FEATURE_STEP, FRAME_HOP, FRAMES_A_SECOND
 from kws_models.nn.frontend import MELS, SAMPLE_RATE
 from kws_models.nn.network import TRAINING_SLOPE
 from kws_models.train.finetune.examples import Example, Examples
-from kws_models.train.finetune.keyword_model import KeywordModel
+from kws_models.train.finetune.keyword_model import ROUNDS, KeywordModel
 from kws_models.train.finetune.splicing import Utterance
 from kws_models.train.keyword_loss import FRAMES_A_STEP
 from kws_runtime.audio.files import stream_audio
@@ -53,16 +53,19 @@ class Negatives:
         self._ends = (heard_at - model.network.config.delay_frames) % len(self._features)
         self._cumulative = np.cumsum(chances)
 
-    def excess(self, model: KeywordModel, an_hour: float) -> np.ndarray:
-        """How far each cutoff must rise for this audio to fire no more often than false alarms are allowed.
+    def keep_out(self, model: KeywordModel, an_hour: float) -> None:
+        """Raise each cutoff until this audio fires no more often than false alarms are allowed.
 
         What could be kept out only by making the keyword deaf is passed over: it may really say the phrase.
         """
-        margins = self._margins(model, 0)
-        peaks = margins.reshape(*margins.shape[:2], -1, STEPS_A_SECOND).max(3).swapaxes(1, 2)
-        needed = peaks.reshape(-1, margins.shape[1]) + CLEARANCE
-        needed[needed > np.log(MOST_RARER) / float(model.network.slope)] = 0
-        return np.sort(needed, 0)[-1 - int(an_hour * self.seconds / 3600)].clip(0)
+        room = np.log(MOST_RARER) / float(model.network.slope)
+        for _ in range(ROUNDS if self.seconds else 0):
+            margins = self._margins(model, 0)
+            peaks = margins.reshape(*margins.shape[:2], -1, STEPS_A_SECOND).max(3).swapaxes(1, 2)
+            needed = peaks.reshape(-1, margins.shape[1]) + CLEARANCE
+            rise = np.sort(needed * (needed <= room), 0)[-1 - int(an_hour * self.seconds / 3600)].clip(0)
+            model.raise_cutoffs(rise)
+            room = room - rise
 
     def _margins(self, model: KeywordModel, shift: int) -> np.ndarray:
         """(rows, phrases, steps), with the first row starting at the frame `shift`."""

@@ -1,4 +1,4 @@
-"""`kws train` from end to end, short of export. It keeps the typed keywords unless trained ones are shown to be better."""
+"""`kws train` from end to end, short of export. The typed keywords stay unless trained ones are shown to be better."""
 
 import copy
 from collections.abc import Mapping, Sequence
@@ -26,7 +26,9 @@ UPDATES_AN_HOUR, FEWEST_UPDATES = 150, 100
 # A threshold needs enough held-out speech for this many false alarms at the asked rate, and this many minutes.
 FEWEST_ALARMS, FEWEST_MINUTES = 0.1, 0.25
 FEWEST_VOICES = 5  # held out, for splices to say anything of people in general
-SURE = 2.0  # standard deviations
+SURE, DOUBTFUL = 2.0, 1.0  # standard deviations
+
+Hits = Sequence[np.ndarray]  # for each keyword, (typed and trained, trials): whether it fired
 
 
 @dataclass(frozen=True)
@@ -49,15 +51,10 @@ def fine_tune(
     phrases, languages = list(keywords.values()), {keyword.language[:2] for keyword in keywords}
     typed, trained = (KeywordModel(copy.deepcopy(network), phrases) for _ in range(2))
     typed.raise_cutoffs(np.log(Calibration.false_alarms / false_alarms) / float(network.slope))
-
-    def keep_out_negatives(model: KeywordModel) -> KeywordModel:
-        for _ in range(2 if negatives.seconds else 0):  # the ceilings rise too, and with them some margins
-            model.raise_cutoffs(negatives.excess(model, false_alarms))
-        return model
-
-    short_of_speech, short_of_voices = _lacks_speech(corpus, languages, false_alarms), _lacks_voices(corpus, languages)
-    if why := short_of_speech or ("" if len(recordings) else short_of_voices):
-        return FineTuned(keep_out_negatives(typed), why)
+    lacks_voices = _lacks_voices(corpus, languages)
+    if why := _lacks_speech(corpus, languages, false_alarms) or ("" if len(recordings) else lacks_voices):
+        negatives.keep_out(typed, false_alarms)
+        return FineTuned(typed, why)
 
     training, held_out = (Examples(corpus, side, phrases, network.config.delay_frames) for side in (False, True))
     hours = sum(each.frames for each in corpus.speech.recordings if not each.held_out) / FRAMES_A_SECOND / 3600
@@ -67,38 +64,50 @@ def fine_tune(
 
     before, after = run_trials([typed, trained], corpus, languages, held_out, recordings)
     calibrate(after, before, false_alarms)
-    keep_out_negatives(typed), keep_out_negatives(trained)
+    for model in (typed, trained):
+        negatives.keep_out(model, false_alarms)
     splices = _hits(before.splices, after.splices)
     own = _hits(before.recordings, after.recordings) if before.recordings and after.recordings else []
-    helps = _gain(own) > SURE or (not short_of_voices and _gain(splices) > SURE)
-    misses = 1 - np.array([hits.mean(1) for hits in splices]).T
-    if worse := [
-        k.name for kind in (splices, own) for k, hits in zip(keywords, kind, strict=False) if _gain([hits]) < -1
-    ]:
-        return FineTuned(typed, f"Training made {worse[0]!r} worse", misses)
-    return FineTuned(trained, "", misses) if helps else FineTuned(typed, "Training did not clearly beat typing", misses)
+    why = objection([keyword.name for keyword in keywords], splices, own, trust_splices=not lacks_voices)
+    return FineTuned(typed if why else trained, why, 1 - np.array([hits.mean(1) for hits in splices]).T)
+
+
+def objection(names: Sequence[str], splices: Hits, recordings: Hits, trust_splices: bool) -> str:
+    """Why the trained keywords should not be kept, if there is a reason. They share one model, so all go or none."""
+    for kind in (splices, recordings):
+        for name, hits in zip(names, kind, strict=False):
+            if _gain([hits]) < -DOUBTFUL:
+                return f"Training made {name!r} worse"
+    helps = _gain(recordings) > SURE or (trust_splices and _gain(splices) > SURE)
+    return "" if helps else "Training did not clearly beat typing"
 
 
 def _lacks_speech(corpus: Corpus, languages: set[str], false_alarms: float) -> str:
     minutes, needed = 60 * held_out_speech(corpus, languages)[1], max(60 * FEWEST_ALARMS / false_alarms, FEWEST_MINUTES)
-    lack = f"The bank holds out {minutes:.1f} minutes of speech, and a threshold for {false_alarms:g} false alarms an hour needs {needed:.3g}"
-    return lack if minutes < needed else ""
+    if minutes >= needed:
+        return ""
+    return (
+        f"A threshold for {false_alarms:g} false alarms an hour needs {needed:.3g} minutes of held-out speech, "
+        f"and the bank has {minutes:.1f}"
+    )
 
 
 def _lacks_voices(corpus: Corpus, languages: set[str]) -> str:
     for language in sorted(languages):
         voices = {each.speaker for each in corpus.speech.recordings if each.held_out and each.language == language}
         if (count := len(voices - {""})) < FEWEST_VOICES:
-            return f"The bank holds out {count} named speakers of the language {language!r}, and showing that training helps needs {FEWEST_VOICES}"
+            return (
+                f"Showing that training helps needs --recordings, or {FEWEST_VOICES} held-out, named speakers of the "
+                f"language {language!r}, and the bank has {count}"
+            )
     return ""
 
 
-def _hits(typed: Heard, trained: Heard) -> list[np.ndarray]:
-    """For each keyword, (typed and trained, trials): whether it fired."""
+def _hits(typed: Heard, trained: Heard) -> Hits:
     return [np.stack(pair) > 0 for pair in zip(typed.peaks(), trained.peaks(), strict=True)]
 
 
-def _gain(hits: Sequence[np.ndarray]) -> float:
+def _gain(hits: Hits) -> float:
     """How many more trials the trained model hears, in standard deviations of chance: McNemar's test."""
     won, lost = (sum(int((each[one] & ~each[1 - one]).sum()) for each in hits) for one in (1, 0))
     return (won - lost) / max(won + lost, 1) ** 0.5

@@ -3,11 +3,11 @@
 import numpy as np
 
 from kws_models.train.finetune.held_out import Trials
+from kws_models.train.finetune.keyword_model import ROUNDS
 from kws_models.train.recipe import Calibration
 from kws_models.train.tails import passed_by, tail_slope
 
 FEWEST_CALLS = 8  # a level that fewer reach is extrapolated
-ROUNDS = 2  # the ceilings move with a cutoff, and that moves the margins a little
 
 
 def calibrate(trained: Trials, typed: Trials, an_hour: float) -> None:
