@@ -76,7 +76,7 @@ def _rows(path: Path) -> Iterator[Row]:
     reader = csv.reader(lines, delimiter=delimiter, skipinitialspace=True)
     try:
         for row in reader:
-            if any("\n" in cell.strip() for cell in row):
+            if any("\n" in cell for cell in row):
                 raise csv.Error("A double quote is not closed on its line")
             if any(cells := [" ".join(cell.split()) for cell in row]):
                 yield reader.line_num, cells
