@@ -24,7 +24,7 @@ from kws.server.limits import Limits
 from kws.server.service import serving
 from kws_runtime.errors import KwsError
 from support.commands import Running
-from support.wyoming_client import converse, detector, hears, names
+from support.wyoming_client import converse, hears, names, source
 
 
 @pytest.fixture
@@ -90,9 +90,9 @@ def test_bad_uris(uri):
 @pytest.mark.parametrize("scheme", ["tcp", "unix"])
 def test_a_running_servers_address_is_not_taken_from_it(scheme, socket_path):
     async def scenario():
-        async with serving(detector(), Tcp("127.0.0.1", 0) if scheme == "tcp" else socket_path, Limits()) as bound:
+        async with serving(source(), Tcp("127.0.0.1", 0) if scheme == "tcp" else socket_path, Limits()) as bound:
             with pytest.raises(KwsError, match="already in use"):
-                await enter(serving(detector(), bound, Limits()))
+                await enter(serving(source(), bound, Limits()))
             return await converse(format_uri(bound), Describe())
 
     assert names(asyncio.run(scenario())) == ["info"]
@@ -101,10 +101,10 @@ def test_a_running_servers_address_is_not_taken_from_it(scheme, socket_path):
 def test_a_socket_left_by_a_crash_is_replaced_and_a_file_is_not(socket_path):
     with socket.socket(socket.AF_UNIX) as stale:
         stale.bind(str(socket_path))
-    asyncio.run(enter(serving(detector(), socket_path, Limits())))
+    asyncio.run(enter(serving(source(), socket_path, Limits())))
     socket_path.write_text("notes")
     with pytest.raises(KwsError, match="Cannot listen"):
-        asyncio.run(enter(serving(detector(), socket_path, Limits())))
+        asyncio.run(enter(serving(source(), socket_path, Limits())))
     assert socket_path.read_text() == "notes"
 
 

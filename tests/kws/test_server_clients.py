@@ -14,7 +14,7 @@ from wyoming.wake import Detect, Detection
 
 from kws.server.catalogue import Catalogue
 from kws.server.limits import ClientError
-from kws.server.stream import Decoder, Format, Stream
+from kws.server.stream import ClientStream, PcmDecoder, PcmFormat
 from support.speech import say, to_int16
 from support.wyoming_client import KEYWORDS, chunks, converse, detector, exchange, names, pcm, run
 
@@ -26,10 +26,11 @@ def replies_to(*messages, **options):
 
 
 def test_home_assistant_describes_then_listens_on_a_new_connection():
+    audio = list(chunks(pcm("hey computer", "smart mirror"), size=320, first_timestamp=70_000))
+
     async def scenario(uri):
         [program] = Info.from_event((await converse(uri, Describe()))[0]).wake
         async with AsyncClient.from_uri(uri) as client:
-            audio = chunks(pcm("hey computer", "smart mirror"), size=320, first_timestamp=70_000)
             for message in (Detect([program.models[1].name]), START, *audio):
                 await client.write_event(message.event())
             return program, Detection.from_event(await client.read_event())
@@ -37,9 +38,24 @@ def test_home_assistant_describes_then_listens_on_a_new_connection():
     program, detection = run(scenario)
     assert program.installed
     assert [(model.name, model.phrase) for model in program.models] == [(name, name) for name in KEYWORDS]
-    fired = detector().clone().process(pcm("hey computer", "smart mirror"))[-1]
-    # The chunk that ends at the moment of firing began 10 ms before.
-    assert (detection.name, detection.timestamp) == ("smart mirror", 70_000 + round(fired.time * 1000) - 10)
+    direct = detector().clone(only="smart mirror")
+    firing = next(chunk for chunk in audio if direct.process(chunk.audio))
+    assert (detection.name, detection.timestamp) == ("smart mirror", firing.timestamp)
+
+
+def test_without_timestamps_a_detection_has_its_own_time_whatever_the_chunks():
+    [fired] = detector().clone().process(audio := pcm("hey computer"))
+    for size in (320, len(audio)):
+        assert [reply.data["timestamp"] for reply in replies_to(*chunks(audio, size))] == [round(fired.time * 1000)]
+
+
+def test_a_nap_ends_before_the_detector_needs_audio():
+    stream, naps = ClientStream(detector().clone(), PcmFormat(16000, 2, 1)), set()
+    for chunk in chunks(pcm("hey computer"), 320):
+        stream.add((16000, 2, 1), chunk.audio)
+        assert stream.slack_seconds < stream.detector.samples_until_frame / 16000
+        naps.add(stream.slack_seconds)
+    assert min(naps) == 0 and max(naps) > 0.1
 
 
 def test_a_satellite_asks_again_and_again_on_one_connection():
@@ -77,9 +93,8 @@ def test_any_format_in_chunks_that_split_samples(rate, width, gains):
 @pytest.mark.parametrize("width", [1, 2, 3, 4])
 def test_each_width_is_decoded_to_within_its_last_bit(width):
     samples = np.linspace(-0.99, 0.99, 1000)
-    decoder = Decoder(Format(16000, width, 2), 16000)
-    decoder.pending += encode_samples(samples.repeat(2), width)
-    np.testing.assert_allclose(decoder.take(), samples, atol=2.0 ** (-8 * width) + 1e-7)
+    decoded = PcmDecoder(PcmFormat(16000, width, 2), 16000).decode(encode_samples(samples.repeat(2), width))
+    np.testing.assert_allclose(decoded, samples, atol=2.0 ** (-8 * width) + 1e-7)
 
 
 def test_the_format_may_change_in_mid_phrase():
@@ -146,7 +161,7 @@ def test_only_unknown_names_are_an_error_and_nothing_fires():
 
 
 def test_a_loose_name_must_fit_only_one_keyword():
-    catalogue = Catalogue(["okay robot", "lights on", "Lights on"], ["en"] * 3)
+    catalogue = Catalogue(detector(("okay robot", "lights on", "Lights on")))
     assert catalogue.choose(["ok_robot", "Lights on"]) == {"okay robot": "ok_robot", "Lights on": "Lights on"}
     with pytest.raises(ClientError, match="'lights on', 'Lights on'"):
         catalogue.choose(["lights_on"])
@@ -178,10 +193,10 @@ def test_many_clients_at_once():
 @given(st.integers(101, 200_000))
 def test_any_chunk_size_gives_the_detectors_own_events(size):
     audio = pcm(*KEYWORDS)[:-32000]
-    stream, found = Stream(detector().clone(), Format(16000, 2, 1)), []
+    stream, found = ClientStream(detector().clone(), PcmFormat(16000, 2, 1)), []
     for chunk in chunks(audio, size):
         found += stream.add((16000, 2, 1), chunk.audio)
-        while stream.is_due:
+        while stream.is_behind:
             found += stream.listen()
     found += stream.finish()
     direct = detector().clone()

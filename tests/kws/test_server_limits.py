@@ -17,7 +17,7 @@ from kws.server import journal
 from kws.server.catalogue import Catalogue
 from kws.server.limits import LARGEST_JSON_BYTES, LARGEST_PAYLOAD_BYTES, ClientError
 from kws.server.session import Session
-from kws.server.stream import Stream
+from kws.server.stream import ClientStream
 from kws.server.wire import EventReader, encode
 from support.wyoming_client import (
     KEYWORDS,
@@ -188,7 +188,7 @@ def test_streams_are_freed_when_their_clients_go():
                 writer.write_eof()
                 await reader.read()
         await converse(uri)
-        return sum(type(thing) is Stream for thing in gc.get_objects())
+        return sum(type(thing) is ClientStream for thing in gc.get_objects())
 
     gc.collect()
     gc.disable()
@@ -244,11 +244,11 @@ def test_the_reader_gives_back_what_the_library_wrote_however_it_is_split(events
 @settings(derandomize=True, max_examples=100, deadline=None)
 @given(st.lists(EVENTS, max_size=6))
 def test_odd_events_are_answered_or_refused_with_a_reason(events):
-    replies = EventReader()
-    session = Session(detector(), Catalogue(KEYWORDS, detector().languages), replies.feed, "test")
+    replies, catalogue = EventReader(), Catalogue(detector())
+    session = Session(catalogue, replies.feed, "test")
     try:
         for event in events:
-            session.handle(event)
+            session.handle(event, catalogue)
     except ClientError as error:
         assert error.code in ("malformed", "audio-format", "unknown-keyword")
     assert {reply.type for reply in iter(replies.next_event, None)} <= {"info", "pong", "not-detected"}

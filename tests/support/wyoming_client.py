@@ -10,6 +10,7 @@ from wyoming.ping import Ping
 
 from kws.server.addresses import Tcp, format_uri
 from kws.server.limits import Limits
+from kws.server.reloading import KeywordSource
 from kws.server.service import serving
 from kws_runtime.detector import Detector
 from support.speech import say, to_int16
@@ -22,6 +23,10 @@ def detector(keywords=KEYWORDS):
     return Detector(keywords)
 
 
+def source(keywords=KEYWORDS):
+    return KeywordSource(lambda: detector(keywords))
+
+
 @cache
 def pcm(*names):
     return to_int16(say(*names)).tobytes()
@@ -29,11 +34,11 @@ def pcm(*names):
 
 def run(scenario, keywords=KEYWORDS, **limits):
     """Run `await scenario(uri)` against a server on a free loopback port. Nothing may go unhandled in it."""
-    unhandled = []
+    unhandled, offered = [], keywords if isinstance(keywords, KeywordSource) else source(keywords)
 
     async def main():
         asyncio.get_running_loop().set_exception_handler(lambda _, context: unhandled.append(context))
-        async with asyncio.timeout(120), serving(detector(keywords), Tcp("127.0.0.1", 0), Limits(**limits)) as bound:
+        async with asyncio.timeout(120), serving(offered, Tcp("127.0.0.1", 0), Limits(**limits)) as bound:
             return await scenario(format_uri(bound))
 
     result = asyncio.run(main())

@@ -11,6 +11,7 @@ from wyoming.info import Attribution, Info, WakeModel, WakeProgram
 
 from kws.server.limits import ClientError
 from kws.server.wire import encode, malformed
+from kws_runtime.detector import Detector
 from kws_runtime.g2p import without_prefix
 
 MODEL_VERSION = re.compile(r"_v[0-9.]{1,12}$")
@@ -19,8 +20,9 @@ log = logging.getLogger(__name__)
 
 
 class Catalogue:
-    def __init__(self, keywords: Sequence[str], languages: Sequence[str]) -> None:
-        self.info = encode(_describe(keywords, languages).event())
+    def __init__(self, detector: Detector) -> None:
+        self.detector, keywords = detector, detector.keywords
+        self.info = encode(_describe(keywords, detector.languages).event())
         self._exact = {keyword: keyword for keyword in keywords}
         self._similar: dict[tuple[str, ...], list[str]] = defaultdict(list)
         for keyword in keywords:

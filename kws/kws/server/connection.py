@@ -12,7 +12,6 @@ from kws.server.catalogue import Catalogue
 from kws.server.limits import LARGEST_UNREAD_BYTES, ClientError, Limits
 from kws.server.session import Session
 from kws.server.wire import EventReader, encode, malformed
-from kws_runtime.detector import Detector
 
 READ_BYTES = 64 << 10
 TURN_SECONDS = 0.002
@@ -26,9 +25,9 @@ log = logging.getLogger(__name__)
 class Pool:
     """What the connections share."""
 
-    def __init__(self, detector: Detector, limits: Limits) -> None:
-        self.detector, self.limits = detector, limits
-        self.catalogue = Catalogue(detector.keywords, detector.languages)
+    def __init__(self, catalogue: Catalogue, limits: Limits) -> None:
+        self.catalogue = catalogue  # replaced when the keywords change
+        self.limits = limits
         self.inbox = memoryview(bytearray(READ_BYTES))
         self.active: set[Connection] = set()
         self.lingering: set[Connection] = set()
@@ -67,7 +66,7 @@ class Connection(asyncio.BufferedProtocol):
         self._transport = cast(asyncio.Transport, transport)
         peer = transport.get_extra_info("peername")
         self._client = peer[0] if isinstance(peer, tuple) else "local client"
-        self._session = Session(self._pool.detector, self._pool.catalogue, self._send, self._client)
+        self._session = Session(self._pool.catalogue, self._send, self._client)
         self._timer = self._loop.call_later(self._pool.limits.idle_seconds, self._check_idle)
         log.debug("%s: connected", self._client)
         try:
@@ -136,7 +135,7 @@ class Connection(asyncio.BufferedProtocol):
                 if (event := self._reader.next_event()) is None:
                     return True
                 self.last_event = now
-                session.handle(event)
+                session.handle(event, self._pool.catalogue)
         return False
 
     def _send(self, reply: bytes) -> None:

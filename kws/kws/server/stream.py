@@ -1,6 +1,5 @@
 """One client's audio: from its own PCM format to detections of the keywords that it asked for."""
 
-import math
 from typing import NamedTuple
 
 import numpy as np
@@ -15,16 +14,16 @@ from kws_runtime.errors import AudioError
 SAMPLE_TYPES = {1: "u1", 2: "<i2", 4: "<i4"}
 
 
-class Format(NamedTuple):
+class PcmFormat(NamedTuple):
     rate: int
     width: int  # bytes a sample
     channels: int
 
 
-class Decoder:
-    """Gathers chunks, which may end mid-sample, and gives them as one channel at the detector's rate."""
+class PcmDecoder:
+    """Gives whole samples of one format as one channel at the detector's rate."""
 
-    def __init__(self, audio_format: Format, new_rate: int) -> None:
+    def __init__(self, audio_format: PcmFormat, new_rate: int) -> None:
         rate, width, channels = self.format = audio_format
         if not all(type(number) is int for number in audio_format):
             raise malformed("of audio lacks a whole number for its rate, width or channels")
@@ -34,73 +33,60 @@ class Decoder:
             self._converter = Converter(rate, channels, new_rate)
         except AudioError as error:
             raise ClientError("audio-format", f"The audio {error}") from None
-        self._is_native = audio_format == (new_rate, 2, 1)  # the detector takes these samples as they are
-        self.pending = bytearray()
+        self._is_native = audio_format == (new_rate, 2, 1)  # the detector takes these bytes as they are
         self.stride = width * channels
         self.bytes_a_second = rate * self.stride
 
-    def take(self) -> np.ndarray:
-        """A second at most, so that one large chunk does not hold up the other clients."""
-        size = min(len(self.pending) // self.stride * self.stride, self.bytes_a_second)
-        data = self.pending[:size]
-        del self.pending[:size]
+    def decode(self, data: bytes) -> np.ndarray | bytes:
+        if self._is_native:
+            return data
         if self.format.width == 3:
-            samples = np.zeros(size // 3, "<i4")
+            samples = np.zeros(len(data) // 3, "<i4")
             samples.view(np.uint8).reshape(-1, 4)[:, 1:] = np.frombuffer(data, np.uint8).reshape(-1, 3)
         else:
             samples = np.frombuffer(data, SAMPLE_TYPES[self.format.width])
-        return samples if self._is_native else self._converter.convert(samples.reshape(-1, self.format.channels))
+        return self._converter.convert(samples.reshape(-1, self.format.channels))
 
     def finish(self) -> np.ndarray:
-        return self.take() if self._is_native else np.concatenate([self.take(), self._converter.finish()])
+        return self._converter.finish()
 
 
-class Stream:
-    """Chunks can be a twelfth of a frame, so they only gather until `is_due`. Then call `listen`."""
+class ClientStream:
+    """After each `add`, call `listen` while `is_behind`. Small chunks go straight on: the detector gathers them."""
 
-    def __init__(self, detector: Detector, audio_format: Format) -> None:
-        self._detector = detector
-        self._decoder = Decoder(audio_format, detector.sample_rate)
-        self._samples = self._chunk_bytes = 0
-        self._due_bytes = self._bytes_to_next_frame()
-        self.is_due = False
-
-    @property
-    def seconds(self) -> float:
-        return self._samples / self._detector.sample_rate
+    def __init__(self, detector: Detector, audio_format: PcmFormat) -> None:
+        self.detector = detector
+        self._decoder = PcmDecoder(audio_format, detector.sample_rate)
+        self._unheard = b""  # the rest of a chunk that is long, or that ends in mid-sample
+        self._chunk_bytes = 0
+        self.is_behind = False
 
     @property
     def slack_seconds(self) -> float:
-        """How long a live client takes to send the chunks that cannot complete a frame, if there are several."""
-        slack = self._due_bytes - len(self._decoder.pending) - self._chunk_bytes
-        return slack / self._decoder.bytes_a_second if slack > self._chunk_bytes else 0.0
+        """How long a live client takes to send the chunks that the detector would only gather, if there are several."""
+        chunk = self._chunk_bytes / self._decoder.bytes_a_second
+        slack = self.detector.samples_until_frame / self.detector.sample_rate - chunk
+        return slack if slack > chunk else 0.0
 
     def add(self, audio_format: tuple, audio: bytes) -> list[Detection]:
-        detections = [] if audio_format == self._decoder.format else self._change_format(Format(*audio_format))
-        self._decoder.pending += audio
+        detections = [] if audio_format == self._decoder.format else self._change_format(PcmFormat(*audio_format))
+        self._unheard += audio
         self._chunk_bytes = len(audio)
-        self.is_due = len(self._decoder.pending) >= self._due_bytes
-        return detections
+        return detections + self.listen()
 
     def listen(self) -> list[Detection]:
-        return self._hear(self._decoder.take())
+        """To a second at most, so that one large chunk does not hold up the other clients."""
+        decoder, unheard = self._decoder, self._unheard
+        size = min(len(unheard) - len(unheard) % decoder.stride, decoder.bytes_a_second)
+        self._unheard = unheard[size:]
+        self.is_behind = len(self._unheard) >= decoder.stride
+        return self.detector.process(decoder.decode(unheard[:size])) if size else []
 
     def finish(self) -> list[Detection]:
         """The events of the last moments."""
-        return self._hear(self._decoder.finish()) + self._detector.flush()
+        return self.detector.process(self._decoder.finish()) + self.detector.flush()
 
-    def _change_format(self, audio_format: Format) -> list[Detection]:
+    def _change_format(self, audio_format: PcmFormat) -> list[Detection]:
         rest = self._decoder.finish()
-        self._decoder = Decoder(audio_format, self._detector.sample_rate)
-        return self._hear(rest)
-
-    def _hear(self, samples: np.ndarray) -> list[Detection]:
-        detections = self._detector.process(samples)
-        self._samples += len(samples)
-        self._due_bytes = self._bytes_to_next_frame()
-        self.is_due = len(self._decoder.pending) >= self._due_bytes
-        return detections
-
-    def _bytes_to_next_frame(self) -> int:
-        missing = self._detector.samples_until_frame
-        return math.ceil(missing * self._decoder.format.rate / self._detector.sample_rate) * self._decoder.stride
+        self._decoder, self._unheard = PcmDecoder(audio_format, self.detector.sample_rate), b""
+        return self.detector.process(rest)

@@ -2,15 +2,20 @@
 
 import asyncio
 import socket
-from typing import Any
+from functools import partial
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
 
 import click
 
 from kws.cli.options import build_detector, detector_options, keyword_arguments
 from kws.cli.stopping import stoppable
-from kws.server.addresses import DEFAULT_URI, parse_uri
+from kws.server.addresses import DEFAULT_URI, Address, parse_uri
 from kws.server.journal import start_journal
 from kws.server.limits import Limits
+
+if TYPE_CHECKING:
+    from kws.server.service import Announcer
 
 
 @click.command()
@@ -55,14 +60,30 @@ def command(
 
     \b
     kws serve "hey computer" "lights off"
+
+    Edits to the --keywords-file take effect with no restart.
     """
-    address = parse_uri(uri)
-    if zeroconf and not zeroconf_name:
-        zeroconf_name = f"kws-{socket.gethostname().partition('.')[0]}"[:63]
+    address, announce = parse_uri(uri), None
+    if zeroconf or zeroconf_name:
+        from kws.server.discovery import announced
+
+        announce = partial(announced, name=zeroconf_name or f"kws-{socket.gethostname().partition('.')[0]}"[:63])
+    serve(address, Limits(max_connections, idle_timeout), announce, debug, **detector_settings)
+
+
+def serve(
+    address: Address,
+    limits: Limits,
+    announce: "Announcer | None",
+    debug: bool,
+    keywords_file: Path | None,
+    **detector_settings: Any,
+) -> None:
+    """Until a signal."""
     with stoppable():
+        from kws.server.reloading import KeywordSource
         from kws.server.service import run_until_signal, serving
 
-        detector = build_detector(**detector_settings)
+        source = KeywordSource(partial(build_detector, keywords_file=keywords_file, **detector_settings), keywords_file)
         start_journal(debug)
-        server = serving(detector, address, Limits(max_connections, idle_timeout), zeroconf_name)
-        asyncio.run(run_until_signal(server, detector.keywords))
+        asyncio.run(run_until_signal(serving(source, address, limits, announce)))
