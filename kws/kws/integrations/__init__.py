@@ -1,0 +1,1 @@
+"""Thin layers that put the detector inside other assistants."""
