@@ -31,7 +31,7 @@ def false_alarms(phrases: list[str], audio: Iterable[np.ndarray], model: str) ->
     scores = np.concatenate([detector.scores(samples) for samples in audio])
     hours = len(scores) * detector.frame_seconds / 3600
     return {
-        phrase: len(events(scores[:, [index]], [phrase], detector.thresholds[[index]], detector.frame_seconds)) / hours
+        phrase: len(events(scores[:, [index]], [phrase], detector.thresholds[[index]])) / hours
         for index, phrase in enumerate(phrases)
     }
 
@@ -83,9 +83,8 @@ def long_stream_rows(
         detector, played = kws.Detector(list(said), model=model), 0
         while pieces and played < hours * HOUR:
             for piece in pieces:
-                whole_frames = piece[: len(piece) // detector.frame_length * detector.frame_length]
-                detector.scores(whole_frames)
-                played += len(whole_frames)
+                detector.process(piece)
+                played += len(piece)
         found = sum(detector.scores(samples)[:, index].max() > 0.5 for index, samples in enumerate(said.values()))
         when = f"after {played / HOUR:.1f} h of {name}, with no reset" if pieces else "by a fresh detector"
         yield f"Found {when}", f"{found} of {len(said)}"

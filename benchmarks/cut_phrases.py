@@ -11,20 +11,25 @@ from pathlib import Path
 import click
 import numpy as np
 
+from kws_models.corpus import espeak
 from kws_models.corpus.rooms import reverberate
 from kws_models.corpus.store import FRAME_HOP, PHONE, SILENCE, STARTS, UNUSABLE, WORD_START, Corpus, Recording
 from kws_runtime.audio.files import find_audio, read_audio
 from kws_runtime.g2p import split_words
-from kws_runtime.phones import VOWELS
+from kws_runtime.phones import PHONES, VOWELS
 
 RATE = 16000
 PHONES_A_PHRASE = range(6, 13)
 MARGIN = int(0.7 * RATE)
 
 
+def words_of(recording: Recording) -> list[str]:
+    return split_words(recording.text) if recording.language == "en" else espeak.words_of(recording.text)
+
+
 def candidates(recording: Recording, rows: np.ndarray) -> Iterator[tuple[str, slice]]:
     """Runs of one to three words that end at a pause, as a wake word does."""
-    words, starts = split_words(recording.text), np.flatnonzero(rows[:, STARTS] == WORD_START)
+    words, starts = words_of(recording), np.flatnonzero(rows[:, STARTS] == WORD_START)
     if len(words) != len(starts):
         return
     for last, start in enumerate(starts):
@@ -35,7 +40,7 @@ def candidates(recording: Recording, rows: np.ndarray) -> Iterator[tuple[str, sl
             span = rows[starts[first] : end]
             phones = span[span[:, STARTS] > 0, PHONE]
             unbroken = (span[:, PHONE] == SILENCE).sum() < 20
-            if len(phones) in PHONES_A_PHRASE and (phones <= len(VOWELS)).sum() >= 2 and unbroken:
+            if len(phones) in PHONES_A_PHRASE and sum(PHONES[phone - 1] in VOWELS for phone in phones) >= 2 and unbroken:
                 samples = slice(max(starts[first] - 2, 0) * FRAME_HOP, (end + 4) * FRAME_HOP)
                 yield " ".join(words[first : last + 1]), samples
 
@@ -67,16 +72,17 @@ def save(path: Path, samples: np.ndarray, random: np.random.Generator) -> None:
 @click.option("--noise", type=Path, multiple=True, required=True, help="Noise or music that training never heard.")
 @click.option("--rooms", type=Path, required=True, help="Measured room responses.")
 @click.option("--phrases", default=500, show_default=True)
-def main(corpus_folder: Path, output: Path, noise: tuple[Path, ...], rooms: Path, phrases: int) -> None:
+@click.option("--language", default="en", show_default=True)
+def main(corpus_folder: Path, output: Path, noise: tuple[Path, ...], rooms: Path, phrases: int, language: str) -> None:
     random, corpus = np.random.default_rng(0), Corpus(corpus_folder)
     alignment, edges = corpus.alignment(), corpus.speech.edges()
     held_out = {
         recording: alignment[start:end]
         for recording, (start, end) in zip(corpus.speech.recordings, itertools.pairwise(edges), strict=True)
-        if recording.held_out and len(recording.text.split()) > 1
+        if recording.held_out and recording.language == language and len(recording.text.split()) > 1
     }
     # With the spaces gone, a phrase also counts as said when it is part of longer words.
-    everything = "|".join("".join(split_words(recording.text)) for recording in held_out)
+    everything = "|".join("".join(words_of(recording)) for recording in held_out)
     by_speaker: dict[str, list[tuple[Recording, str, slice]]] = {}
     for recording, rows in held_out.items():
         if found := [pair for pair in candidates(recording, rows) if everything.count(pair[0].replace(" ", "")) == 1]:
