@@ -95,7 +95,7 @@ class Tracer:
                 for dimension in value.type.tensor_type.shape.dim:
                     dimension.Clear()
             settings = {"body": body, "num_scan_inputs": scan.sequences}
-            node.CopyFrom(helper.make_node("Scan", node.input[:own], node.output, node.name, **settings))  # type: ignore[arg-type]
+            node.CopyFrom(helper.make_node("Scan", node.input[:own], node.output, node.name, **settings))
 
 
 class _Traced(nn.Module):

@@ -80,9 +80,11 @@ def with_operators(network: Network, features: Tensor, scan: Callable[..., Tenso
         network.eval()(features)
     for hook in hooks:
         hook.remove()
-    inputs = {module: torch.cat(rows) for module, rows in seen.items()}
+    inputs: dict[nn.Module, Tensor] = {module: torch.cat(rows) for module, rows in seen.items()}
     for layer in network.acoustic.layers:
-        if type(cell := layer.cell) is Gru:
+        cell = layer.cell
+        assert isinstance(cell, Cell)
+        if type(cell) is Gru:
             layer.cell = Int8Gru(cell, inputs[cell.of_input], inputs[cell.of_state[0]])
         else:
             layer.cell = ScannedCell(cell, scan)
