@@ -28,10 +28,10 @@ class Detection(_Event):
         time, start, end = (min(round(each + seconds, 6), latest) for each in (self.time, self.start, self.end))
         return Detection(self.keyword, time, self.score, start, end)
 
-    def _asdict(self) -> dict[str, Any]:  # type: ignore[misc]
+    def _asdict(self) -> dict[str, Any]:
         return super()._asdict() | {"start": self.start, "end": self.end}
 
-    def _replace(self, **changes: Any) -> "Detection":  # type: ignore[override, misc]
+    def _replace(self, **changes: Any) -> "Detection":
         return Detection(**self._asdict() | changes)
 
     def __repr__(self) -> str:

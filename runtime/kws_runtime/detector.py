@@ -163,7 +163,7 @@ class Detector:
         self, keywords: Given | Iterable[Given], sensitivity: Sensitivity | None, language: str
     ) -> tuple[Loaded, np.ndarray]:
         given = listed(keywords)
-        loaded = self._load(given, language, file_versions(given))
+        loaded = self._load(given, language, file_versions(given))  # type: ignore[arg-type]
         names = [keyword.name for keyword in loaded.keywords]
         if sensitivity is None:
             own = self._sensitivity

@@ -22,13 +22,22 @@ class Framer:
     `room`. The detector does that itself, since even one more call would show.
     """
 
+    audio: np.ndarray  # (steps, STEP_LENGTH)
+    filled: int  # samples in it that wait for the rest of a step
+    gathered: list[bytes]
+    kind: np.dtype
+    room: int
+    sample_rate: int
+    _multiple: int
+    _resampler: soxr.ResampleStream | None
+    _samples: np.ndarray
+
     def __init__(self, sample_rate: int) -> None:
         if not isinstance(sample_rate, Real) or not LOWEST_RATE <= sample_rate <= HIGHEST_RATE:
             raise AudioError(f"The sample rate must be from {LOWEST_RATE} to {HIGHEST_RATE} Hz, not {sample_rate!r}.")
         self.sample_rate = int(sample_rate)
         self._resampler = None if sample_rate == SAMPLE_RATE else soxr.ResampleStream(sample_rate, SAMPLE_RATE, 1)
-        self.gathered: list[bytes] = []
-        self.kind: np.dtype = INT16
+        self.gathered, self.kind = [], INT16
         self.room = self.filled = 0
         self._samples = np.zeros(0, np.float32)
         self.set_multiple(1)

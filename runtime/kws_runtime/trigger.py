@@ -35,7 +35,7 @@ class Trigger:
 
     def update(self, step: int, scores: np.ndarray, ages: np.ndarray) -> list[Detection]:
         """Take step number `step`, counted from 1. `ages` are the steps since each keyword's phrase began."""
-        found = []
+        found: list[Detection] = []
         for keyword in np.flatnonzero(scores > self._thresholds).tolist():
             start, best = step - int(ages[keyword]), self._best
             if start < self.last_end - OVERLAP:

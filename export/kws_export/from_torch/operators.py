@@ -86,7 +86,7 @@ def with_operators(network: Network, features: Tensor, scan: Callable[..., Tenso
         assert isinstance(cell, Cell)
         if type(cell) is Gru:
             layer.cell = Int8Gru(cell, inputs[cell.of_input], inputs[cell.of_state[0]])
-        else:
+        elif isinstance(cell, Cell):
             layer.cell = ScannedCell(cell, scan)
     for name, module in list(network.acoustic.named_modules()):
         if isinstance(module, nn.Linear) and module.weight.numel() >= FEWEST_INT8_WEIGHTS:

@@ -101,7 +101,7 @@ class AcousticModel(nn.Module):
         for index in range(self.config.layers):
             for name in self._state_names(index):
                 state[name] = torch.zeros(batch, self.config.hidden // (1 + self.config.bidirectional))
-        return {name: value.to(self.convolutions[0].weight.device) for name, value in state.items()}
+        return {name: value.to(next(self.parameters()).device) for name, value in state.items()}
 
     def forward(self, features: Tensor, state: States) -> tuple[Tensor, States]:
         """(batch, windows, MELS) to an encoding of (steps × batch, hidden), step after step."""

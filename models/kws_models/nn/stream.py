@@ -18,7 +18,7 @@ Step = Callable[..., Tensors]
 
 def scan(step: Step, state: Tensors, sequences: Tensors, constants: Tensors, like: Tensors) -> Tensors:
     """The last state, and then the steps' outputs, stacked. Export needs to be told that those are shaped `like` these."""
-    history = []
+    history: list[Tensors] = []
     for inputs in zip(*sequences, strict=True):
         results = step(*state, *inputs, *constants)
         state, history = results[: len(state)], [*history, results[len(state) :]]
@@ -31,7 +31,8 @@ def score_step(
     """Each path also counts the steps since it left its chain's first state."""
     ceilings, debt_rates, ticks, ends = tables
     entered, stayed = candidates(values, entering, staying, sources, ceilings, debt_rates)
-    values, ages = entered.maximum(stayed), torch.where(entered > stayed, ages.gather(1, sources), ages) + ticks
+    # Arithmetic in place of `where`, which onnxruntime runs several times as slowly.
+    values, ages = entered.maximum(stayed), ages + ticks + (entered > stayed).float() * (ages.gather(1, sources) - ages)
     return values, ages, values.gather(1, ends), ages.gather(1, ends)
 
 
@@ -62,7 +63,7 @@ class Stream(nn.Module):
         tables = [given[name][None] for name in ("sources", "ceilings", "debt_rates")]
         constants = *tables, tables[2].sign(), given["ends"].view(1, -1)
         # State starts as zeros, which must not fire.
-        values = torch.where(state["paths"] == 0, NO_PATH, state["paths"])
+        values = state["paths"] + (state["paths"] == 0).float() * NO_PATH
         values, ages, *finals = self.scan(
             score_step, (values, state["path_ages"]), gains, constants, constants[-1:] * 2
         )

@@ -107,7 +107,9 @@ def join_tables(parts: Sequence[Tables]) -> Tables:
     return Tables(
         np.concatenate(halves, 2).reshape(len(halves[0]), -1),
         np.concatenate([part.sources + first for part, first in zip(parts, firsts, strict=False)]),
-        *(np.concatenate([getattr(part, name) for part in parts]) for name in ("credits", "ceilings", "debt_rates")),
+        np.concatenate([part.credits for part in parts]),
+        np.concatenate([part.ceilings for part in parts]),
+        np.concatenate([part.debt_rates for part in parts]),
         np.concatenate([p.ends.take(variants, 1, mode="wrap") + at for p, at in zip(parts, firsts, strict=False)]),
         np.concatenate([part.cutoffs.take(variants, 1, mode="wrap") for part in parts]),
     )
