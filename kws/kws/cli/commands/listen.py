@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from kws.cli.actions import Action
-from kws.cli.options import build_detector, channel_option, detector_options, keyword_arguments, warn
+from kws.cli.options import channel_option, detector_options, keyword_arguments, load_detector, warn
 from kws.cli.output.lines import format_detection
 from kws.cli.output.meter import REDRAW_SECONDS, Meter
 from kws.cli.stopping import Stop, check_reader, stoppable
@@ -66,10 +66,13 @@ def command(
             warn(message)
 
     with stoppable() as stop:
+        from kws.checking.guesses import guess_notices
         from kws.cli.clips import ClipFolder
         from kws.listening.listener import listen
 
-        detector = build_detector(**detector_settings)
+        detector, settings = load_detector(**detector_settings)
+        for notice in guess_notices(settings["keywords"], settings["language"]):
+            notify(notice)
         action = Action(shell_command, notify, keep_stdout_clean=as_json) if shell_command else None
         clips = ClipFolder(save_clips, clips_limit * 1e6, notify) if save_clips else None
         listener = listen(detector, device=device, channel=channel, on_notice=notify)

@@ -1,0 +1,1 @@
+"""How good a typed phrase is, before anyone has recorded it."""
