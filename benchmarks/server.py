@@ -151,13 +151,18 @@ def stream_live(server: Server, pattern: bytes, streams: int, milliseconds: int,
             sent += 1
             if number + 1 < len(chunks):
                 heapq.heappush(queue, (due + milliseconds / 1000, index, number + 1))
-        replies.collect_until(time.monotonic() + 0.3)
+        # A server that has fallen behind must not seem cheap for the audio that it has yet to hear.
+        for client in clients:
+            client.sendall(encode(Describe().event()))
+        while replies.caught_up < streams:
+            replies.collect_until(time.monotonic() + 0.3)
         return (server.cpu_seconds() - before) * 1e6 / (sent * milliseconds), replies.delays
 
 
 class Replies:
     def __init__(self, starts: dict[socket.socket, float]) -> None:
         self.delays: list[float] = []
+        self.caught_up = 0
         self._streams = {client.fileno(): (client, start, EventReader()) for client, start in starts.items()}
         self._poll = select.epoll()
         for number in self._streams:
@@ -175,9 +180,12 @@ class Replies:
             sys.exit("The server closed a stream.")
         reader.feed(data)
         for event in iter(reader.next_event, None):
-            if event.type != "detection":
+            if event.type == "detection":
+                self.delays.append((time.monotonic() - start) * 1000 - event.data["timestamp"])
+            elif event.type == "info":
+                self.caught_up += 1
+            else:
                 sys.exit(f"The server answered {event}.")
-            self.delays.append((time.monotonic() - start) * 1000 - event.data["timestamp"])
 
 
 def live_table(loads: list[tuple[Program, list[int]]], pattern: bytes, seconds: int) -> Iterator[str]:

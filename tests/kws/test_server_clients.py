@@ -49,6 +49,14 @@ def test_without_timestamps_a_detection_has_its_own_time_whatever_the_chunks():
         assert [reply.data["timestamp"] for reply in replies_to(*chunks(audio, size))] == [round(fired.time * 1000)]
 
 
+@pytest.mark.parametrize(("rate", "channels"), [(16000, 1), (16000, 2), (48000, 2)])
+def test_small_chunks_are_heard_without_delay(rate, channels):
+    audio = to_int16(say("hey computer", sample_rate=rate)).repeat(channels).tobytes()
+    [live] = replies_to(*chunks(audio, rate // 50 * channels, rate, 2, channels, first_timestamp=0))
+    [whole] = replies_to(*chunks(audio, len(audio), rate, 2, channels))
+    assert -10 <= live.data["timestamp"] - whole.data["timestamp"] <= 40
+
+
 def test_a_nap_ends_before_the_detector_needs_audio():
     stream, naps = ClientStream(detector().clone(), PcmFormat(16000, 2, 1)), set()
     for chunk in chunks(pcm("hey computer"), 320):

@@ -12,6 +12,7 @@ from kws_runtime.detector import Detector
 from kws_runtime.errors import AudioError
 
 SAMPLE_TYPES = {1: "u1", 2: "<i2", 4: "<i4"}
+MOST_WAITING_BYTES = 128 << 10  # to be converted together
 
 
 class PcmFormat(NamedTuple):
@@ -33,12 +34,12 @@ class PcmDecoder:
             self._converter = Converter(rate, channels, new_rate)
         except AudioError as error:
             raise ClientError("audio-format", f"The audio {error}") from None
-        self._is_native = audio_format == (new_rate, 2, 1)  # the detector takes these bytes as they are
+        self.is_native = audio_format == (new_rate, 2, 1)  # the detector takes these bytes as they are
         self.stride = width * channels
         self.bytes_a_second = rate * self.stride
 
     def decode(self, data: bytes) -> np.ndarray | bytes:
-        if self._is_native:
+        if self.is_native:
             return data
         if self.format.width == 3:
             samples = np.zeros(len(data) // 3, "<i4")
@@ -52,41 +53,53 @@ class PcmDecoder:
 
 
 class ClientStream:
-    """After each `add`, call `listen` while `is_behind`. Small chunks go straight on: the detector gathers them."""
+    """After each `add`, call `listen` while `is_behind`.
+
+    The detector gathers small chunks of its own format. Others wait here until it needs them, since converting them
+    one by one would cost several times what the model does.
+    """
 
     def __init__(self, detector: Detector, audio_format: PcmFormat) -> None:
         self.detector = detector
         self._decoder = PcmDecoder(audio_format, detector.sample_rate)
-        self._unheard = b""  # the rest of a chunk that is long, or that ends in mid-sample
+        self._undecoded = b""
         self._chunk_bytes = 0
-        self.is_behind = False
+
+    @property
+    def is_behind(self) -> bool:
+        decoder, size = self._decoder, len(self._undecoded)
+        return size >= decoder.stride and (decoder.is_native or size >= min(self._wanted_bytes(), MOST_WAITING_BYTES))
 
     @property
     def slack_seconds(self) -> float:
-        """How long a live client takes to send the chunks that the detector would only gather, if there are several."""
-        chunk = self._chunk_bytes / self._decoder.bytes_a_second
-        slack = self.detector.samples_until_frame / self.detector.sample_rate - chunk
-        return slack if slack > chunk else 0.0
+        """How long a live client takes to send the chunks that would only be gathered, if there are several."""
+        slack = self._wanted_bytes() - len(self._undecoded) - self._chunk_bytes
+        return slack / self._decoder.bytes_a_second if slack > self._chunk_bytes else 0.0
 
     def add(self, audio_format: tuple, audio: bytes) -> list[Detection]:
         detections = [] if audio_format == self._decoder.format else self._change_format(PcmFormat(*audio_format))
-        self._unheard += audio
+        self._undecoded += audio
         self._chunk_bytes = len(audio)
-        return detections + self.listen()
+        return detections + self.listen() if self.is_behind else detections
 
     def listen(self) -> list[Detection]:
         """To a second at most, so that one large chunk does not hold up the other clients."""
-        decoder, unheard = self._decoder, self._unheard
-        size = min(len(unheard) - len(unheard) % decoder.stride, decoder.bytes_a_second)
-        self._unheard = unheard[size:]
-        self.is_behind = len(self._unheard) >= decoder.stride
-        return self.detector.process(decoder.decode(unheard[:size])) if size else []
+        decoder, data = self._decoder, self._undecoded
+        size = min(len(data) - len(data) % decoder.stride, decoder.bytes_a_second)
+        self._undecoded = data[size:]
+        return self.detector.process(decoder.decode(data[:size])) if size else []
 
     def finish(self) -> list[Detection]:
         """The events of the last moments."""
-        return self.detector.process(self._decoder.finish()) + self.detector.flush()
+        return self._drain() + self.detector.flush()
 
     def _change_format(self, audio_format: PcmFormat) -> list[Detection]:
-        rest = self._decoder.finish()
-        self._decoder, self._unheard = PcmDecoder(audio_format, self.detector.sample_rate), b""
-        return self.detector.process(rest)
+        decoder, detections = PcmDecoder(audio_format, self.detector.sample_rate), self._drain()
+        self._decoder, self._undecoded = decoder, b""
+        return detections
+
+    def _drain(self) -> list[Detection]:
+        return self.listen() + self.detector.process(self._decoder.finish())
+
+    def _wanted_bytes(self) -> float:
+        return self.detector.samples_until_frame * self._decoder.bytes_a_second / self.detector.sample_rate
