@@ -39,21 +39,21 @@ def trained(tiny_corpus, tmp_path_factory):
     """One run with everything: a corpus without noise, a negative, and a recording that typing cannot hear."""
     folder = tmp_path_factory.mktemp("trained")
     corpus = shutil.copytree(tiny_corpus, folder / "corpus", ignore=shutil.ignore_patterns("noise.*"))
-    (folder / "takes" / "Lights_Out_Now").mkdir(parents=True)
-    shutil.copy(clip_path("hey zorblat"), folder / "takes" / "Lights_Out_Now")
+    (folder / "takes" / "Hey_Sore_Plate").mkdir(parents=True)
+    shutil.copy(clip_path("hey zorblat"), folder / "takes" / "Hey_Sore_Plate")
     alarm, model = write_wav(folder / "alarm.wav", say("lights on")), folder / "new" / "model.onnx"
     options = ["--corpus", corpus, "--recordings", folder / "takes", "--negatives", alarm, "--steps", 80]
     with pytest.MonkeyPatch.context() as patch:
         # Seconds of speech can show no rare rate, and whether they show a gain is luck.
         patch.setattr("kws_models.train.finetune.pipeline.objection", lambda *_, **__: "")
-        return model, train("hey computer", "lights out now", "lights on", "-o", model, "--false-alarms", 30, *options)
+        return model, train("hey computer", "hey sore plate", "lights on", "-o", model, "--false-alarms", 30, *options)
 
 
 @pytest.mark.slow
 def test_the_model_hears_its_phrase_and_its_recording_in_one_pass(trained):
     model, _ = trained
-    assert heard("lights out now", "hey zorblat") == []
-    assert heard(model, "hey computer", "sentence", "hey zorblat") == ["hey computer", "lights out now"]
+    assert heard("hey sore plate", "hey zorblat") == []
+    assert heard(model, "hey computer", "sentence", "hey zorblat") == ["hey computer", "hey sore plate"]
     assert len(load_keywords(model, "default").sets) == 1
 
 

@@ -205,9 +205,10 @@ def hits(won, lost):
 @pytest.mark.parametrize(
     ("splices", "recordings", "trust_splices", "why"),
     [
-        ([hits(30, 5), hits(3, 3)], [], True, ""),
-        ([hits(30, 5), hits(3, 3)], [], False, "did not clearly"),
-        ([hits(6, 4), hits(0, 0)], [], True, "did not clearly"),
+        ([hits(30, 5), hits(6, 1)], [], True, ""),
+        ([hits(30, 5), hits(3, 3)], [], True, "beat typing for 'b'"),
+        ([hits(30, 5), hits(6, 1)], [], False, "did not clearly"),
+        ([hits(4, 1), hits(3, 1)], [], True, "did not clearly"),
         ([hits(90, 0), hits(1, 6)], [], True, "'b' worse"),
         ([hits(2, 2), hits(0, 0)], [hits(20, 0), hits(0, 0)], False, ""),
         ([hits(30, 5), hits(30, 5)], [hits(0, 9), hits(0, 0)], True, "'a' worse"),
@@ -226,9 +227,16 @@ def test_a_small_bank_leaves_the_typed_phrase_with_its_own_calibration(an_hour, 
     assert_typed(result.model, network, "garden gate", shift=np.log(0.3 / an_hour) / float(network.slope))
 
 
+def test_voices_do_not_make_up_for_too_few_hours(corpus, monkeypatch):
+    monkeypatch.setattr(pipeline, "FEWEST_VOICES", 1)
+    assert "10 h of speech" in fine_tune(load_network("tiny"), "garden gate", corpus, 30).why_typed
+    assert "language 'es'" in fine_tune(load_network("tiny"), "hola casa", corpus, 30, language="es").why_typed
+
+
 def test_training_that_does_harm_leaves_the_typed_phrase(corpus, monkeypatch):
     monkeypatch.setattr(pipeline, "FEWEST_VOICES", 1)
     monkeypatch.setattr(pipeline, "FEWEST_ALARMS", 0)
+    monkeypatch.setattr(pipeline, "FEWEST_HOURS", 0)
     monkeypatch.setattr(pipeline.Trainer, "train", lambda trainer, _: trainer._model.head_change.data.normal_())
     network = load_network("default")
     result = fine_tune(network, "garden gate", corpus, 0.3)

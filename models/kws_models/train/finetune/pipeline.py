@@ -25,7 +25,8 @@ UPDATES = 700  # for one phrase; they grow with the cube root of the number
 UPDATES_AN_HOUR, FEWEST_UPDATES = 150, 100
 # A threshold needs enough held-out speech for this many false alarms at the asked rate, and this many minutes.
 FEWEST_ALARMS, FEWEST_MINUTES = 0.1, 0.25
-FEWEST_VOICES = 5  # held out, for splices to say anything of people in general
+# For splices to say anything of people in general: on a smaller bank they improve while real voices get worse.
+FEWEST_VOICES, FEWEST_HOURS = 5, 10  # held out, and in all
 SURE, DOUBTFUL = 2.0, 1.0  # standard deviations
 
 Hits = Sequence[np.ndarray]  # for each keyword, (typed and trained, trials): whether it fired
@@ -78,8 +79,13 @@ def objection(names: Sequence[str], splices: Hits, recordings: Hits, trust_splic
         for name, hits in zip(names, kind, strict=False):
             if _gain([hits]) < -DOUBTFUL:
                 return f"Training made {name!r} worse"
-    helps = _gain(recordings) > SURE or (trust_splices and _gain(splices) > SURE)
-    return "" if helps else "Training did not clearly beat typing"
+    if _gain(recordings) > SURE:
+        return ""
+    # Training saw splices and typing did not, so a phrase that gains nothing on them has lost on real voices.
+    for name, hits in zip(names, splices, strict=True):
+        if not trust_splices or _gain([hits]) <= DOUBTFUL or _gain(splices) <= SURE:
+            return f"Training did not clearly beat typing for {name!r}"
+    return ""
 
 
 def _lacks_speech(corpus: Corpus, languages: set[str], false_alarms: float) -> str:
@@ -97,9 +103,11 @@ def _lacks_voices(corpus: Corpus, languages: set[str]) -> str:
         voices = {each.speaker for each in corpus.speech.recordings if each.held_out and each.language == language}
         if (count := len(voices - {""})) < FEWEST_VOICES:
             return (
-                f"Showing that training helps needs --recordings, or {FEWEST_VOICES} held-out, named speakers of the "
+                f"To help, training needs --recordings, or {FEWEST_VOICES} held-out, named speakers of the "
                 f"language {language!r}, and the bank has {count}"
             )
+    if (hours := corpus.speech.hours) < FEWEST_HOURS:
+        return f"To help, training needs --recordings or {FEWEST_HOURS} h of speech, and the bank has {hours:.1f}"
     return ""
 
 
