@@ -98,7 +98,11 @@ def _fill(
     alignment: np.ndarray,
 ) -> None:
     """Fill one crop with the corpus frame, view, gain and alignment row of each of its frames."""
-    at = int(random.uniform(0, 25) if random.random() < 0.92 else random.uniform(25, 1.2 * len(sources)))
+    at = int(
+        random.uniform(0, 25 if random.random() < 0.75 else 100)
+        if random.random() < 0.94
+        else random.uniform(25, 1.2 * len(sources))
+    )
     while at < len(sources):
         first = word_starts[min(int(np.searchsorted(cumulative, random.random(), "right")), len(word_starts) - 1)]
         is_isolated = random.random() < isolated

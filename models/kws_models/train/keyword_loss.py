@@ -9,7 +9,7 @@ from kws_models.corpus.store import PHONE
 from kws_models.nn.config import WINDOWS_A_STEP
 from kws_models.nn.network import TRAINING_SLOPE, Network
 from kws_models.nn.scorer import path_values
-from kws_models.train.negatives import STATES, Trials
+from kws_models.train.negatives import EDITED, SAID, STATES, Trials
 from kws_runtime.keywords.budgets import word_budgets
 from kws_runtime.keywords.tables import NO_PATH
 from kws_runtime.keywords.tokens import FIRST_PHONE
@@ -17,9 +17,10 @@ from kws_runtime.keywords.tokens import FIRST_PHONE
 FRAMES_A_STEP = 2 * WINDOWS_A_STEP  # of the corpus
 # In the corpus's frames of 10 ms, after a phrase's end and the model's delay: a phrase has to score by the first,
 # and its score has to have fallen by the second.
-LATEST_PEAK, FALLEN = 8, 28
+LATEST_PEAK, FALLEN = 10, 30
 # One phone's difference is often only an accent, or the aligner's choice.
 ONE_EDIT_WEIGHT = 0.3
+EDITED_WEIGHT = 1.7  # for a phrase with a word that was not said
 # A phrase that costs more than this to miss is most likely mislabelled or drowned.
 WORST_MISS = 10.0
 
@@ -44,6 +45,7 @@ def keyword_losses(
         network.config.delay_frames,
         torch.where(edits == 1, ONE_EDIT_WEIGHT, (end_frame >= 0) | (edits > 1)),
     )
+    weights[:, SAID : SAID + EDITED] *= EDITED_WEIGHT
     losses = dict(zip(("miss", "false"), peak_losses(margins, end_frame, weights, delay), strict=True))
     if guidance:
         losses["guide"] = guidance * _guide(logits, trials, alignments, delay)

@@ -26,11 +26,12 @@ from kws_runtime.keywords.tokens import (
 )
 from kws_runtime.phones import PHONES
 
-SAID, EDITED, SWAPPED, STAND_INS, CHAINS = 4, 4, 2, 3, 19  # for each crop
-STATES = 192
+SAID, EDITED, SWAPPED, STAND_INS, CHAINS = 3, 4, 2, 5, 24  # for each crop
+STATES = 240
 FEWEST_PHONES, MOST_PHONES = 2, 16
 # In frames: a pause, one that a phrase may or may not survive, and one that ends it.
 PAUSES = np.array([6, 70, 100])
+AFTER_EACH_PAUSE = np.array([0.15, 0.7, 1.0, 1.0])  # how likely a phrase is to begin after none, and after those
 DOUBTFUL_PAUSE, ENDING_PAUSE = 2, 3
 SYMBOLS = 1 + len(PHONES)
 SHORT_PHONES = 3
@@ -140,11 +141,11 @@ def _said(
 ) -> tuple[int, int]:
     """A run of the crop's words. Like a wake word, it mostly follows a pause and is often followed by one."""
     for _ in range(40 if len(phones) else 0):
-        start, end = words_around(phones, int(random.integers(0, len(phones))), int(random.integers(1, 12)))
+        start, end = words_around(phones, int(random.integers(0, len(phones))), int(random.integers(1, 11)))
         if phones[start:end, _STARTS_WORD].sum() < fewest_words:
             continue
         before_pause = end == len(phones) or phones[end, _AFTER_PAUSE]
-        chance = (1.0 if phones[start, _AFTER_PAUSE] else 0.2) * (1.0 if before_pause else 0.8)
+        chance = AFTER_EACH_PAUSE[phones[start, _AFTER_PAUSE]] * (1.0 if before_pause else 0.8)
         chance *= 0.25 ** np.count_nonzero(phones[start + 1 : end, _AFTER_PAUSE]) * (0.4 if end - start < 5 else 1.0)
         chance *= not (phones[start + 1 : end, _AFTER_PAUSE] >= DOUBTFUL_PAUSE).any()
         if FEWEST_PHONES <= end - start <= MOST_PHONES and ends[end - 1] <= last_end and random.random() < chance:

@@ -25,9 +25,9 @@ class Data:
     # The share of crops that are noise or music alone, as loud as speech.
     speechless: float = 0.0
     # The share of pauses that are long, which teach the model that a phrase does not go on after one.
-    long_pauses: float = 0.2
+    long_pauses: float = 0.15
     # The share of crops with one other talker behind them.
-    talker: float = 0.25
+    talker: float = 0.2
     # Makes the words of a source, or of a language, more or less likely than 1.
     weights: dict[str, float] = field(default_factory=dict)
 
