@@ -17,6 +17,7 @@ from kws_models.nn.acoustic import States
 from kws_models.nn.frontend import MELS, LogMel, front_end_parameters
 from kws_models.nn.network import Network
 from kws_models.nn.stream import Stream
+from kws_models.nn.units import SILENCE_UNIT
 from kws_runtime.errors import ModelError
 from kws_runtime.keywords.tables import TABLES
 from kws_runtime.model.file import FORMAT_VERSION
@@ -72,14 +73,16 @@ def trace(network: Network) -> onnx.ModelProto:
     )
     tracer.give_bodies(stream, graph)
 
-    def recognise(encoding: Tensor) -> Tensor:
-        return network.phone_head(encoding)[:, -config.phone_heads[-1] :].log_softmax(1)
+    def recognise(encoding: Tensor) -> tuple[Tensor, Tensor]:
+        logits = network.phone_head(encoding)[:, -sum(config.phone_heads) :]
+        units, phones = logits[:, : config.phone_heads[0]], logits[:, -config.phone_heads[-1] :]
+        return phones.log_softmax(1), units.log_softmax(1)[:, SILENCE_UNIT]
 
     encoder, rows = network.keyword_encoder, dict.fromkeys(("tokens", "encoding"), ("rows",))
     tokens, encoding = {"tokens": torch.zeros(states, 3).long()}, {"encoding": torch.zeros(states, config.hidden)}
     side_graphs = {
         "keyword_encoder": tracer.graph_of(encoder, encoder, tokens, ["weights", "shares"], rows),
-        "recogniser": tracer.graph_of(network.phone_head, recognise, encoding, ["phones"], rows),
+        "recogniser": tracer.graph_of(network.phone_head, recognise, encoding, ["phones", "silence"], rows),
     }
     model = with_arithmetic(helper.make_model(graph, ir_version=IR_VERSION), "int8")
     describe(
