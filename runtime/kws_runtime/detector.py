@@ -10,8 +10,10 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from kws_runtime.detection import Detection
+from kws_runtime.echo import EchoCanceller
 from kws_runtime.errors import KeywordError
 from kws_runtime.framing import Framer
+from kws_runtime.keywords.commands import as_commands, patient
 from kws_runtime.keywords.loading import Given, Loaded, file_versions, listed, load_keywords
 from kws_runtime.keywords.rivals import Rivalry, no_rivalry, rivalry
 from kws_runtime.keywords.set import KeywordSet
@@ -35,6 +37,7 @@ class Detector:
     or `kws export`. `sensitivity`, from 0 to 1, is one number or one for each keyword's name. `model` scores the
     typed and enrolled keywords: "default", "tiny" or a path. `language` is that of phrases with no prefix like "es:".
     With `each`, keywords do not compete: every one fires as it would alone, so one utterance may give several events.
+    With `awake` they are commands, for the seconds after a wake word: one syllable is enough, but false alarms abound.
     """
 
     frame_seconds = STEP_SECONDS  # of each row of scores
@@ -48,6 +51,7 @@ class Detector:
     scorings: list[Scoring | FrameScoring]
     _trigger: Trigger | SeparateTriggers
     _framer: Framer
+    _echo: EchoCanceller | None  # from the first playback on
     _steps: int  # scored since the start
     _latest_steps: int  # in the last call of the graphs
     _early: list[Detection]  # found by `listen_for`, for the next call to return
@@ -60,15 +64,21 @@ class Detector:
         model: str | PathLike[str] = "default",
         language: str = "en",
         each: bool = False,
+        awake: bool = False,
     ) -> None:
         self._load = lru_cache(LISTS_KEPT)(partial(_load, model=model))
-        self._sensitivity, self._language, self._each = sensitivity, language, each
-        self._choose(*self._prepare(keywords, sensitivity, language))
+        self._sensitivity, self._language, self._each, self._awake = sensitivity, language, each, awake
+        self._choose(*self._prepare(keywords, sensitivity, language, awake))
         self._start_stream(sample_rate)
 
-    def process(self, samples: ArrayLike | bytes) -> list[Detection]:
-        """Advance by any number of samples, int16 or float, and return the events in them."""
+    def process(self, samples: ArrayLike | bytes, playback: ArrayLike | bytes | None = None) -> list[Detection]:
+        """Advance by any number of samples, int16 or float, and return the events in them.
+
+        `playback` is what the loudspeaker was given meanwhile, of the same length. Its echo is cancelled.
+        """
         # After a sleep every line costs microseconds, so the usual chunks take as few as can be.
+        if playback is not None or self._echo:
+            return self._not_own(self._gather(self._without_echo(samples, playback)))
         framer = self._framer
         if type(samples) is bytes:
             if 0 < (size := len(samples)) < 2 * framer.room and framer.kind is INT16 and not size & 1:
@@ -79,23 +89,25 @@ class Detector:
             return self._gather(samples)
         return self._gather(checked(samples))
 
-    def scores(self, samples: ArrayLike | bytes) -> np.ndarray:
+    def scores(self, samples: ArrayLike | bytes, playback: ArrayLike | bytes | None = None) -> np.ndarray:
         """Advance likewise, and return float32 (steps, keywords) scores from 0 to 1."""
-        return self.track(samples)[0]
+        return self.track(samples, playback)[0]
 
-    def track(self, samples: ArrayLike | bytes) -> tuple[np.ndarray, list[Detection]]:
+    def track(
+        self, samples: ArrayLike | bytes, playback: ArrayLike | bytes | None = None
+    ) -> tuple[np.ndarray, list[Detection]]:
         """Advance likewise, and return both."""
-        audio, rows = checked(samples), [np.zeros((0, len(self.keywords)), np.float32)]
+        audio, rows = self._without_echo(samples, playback), [np.zeros((0, len(self.keywords)), np.float32)]
         detections = self._advance(_NOTHING) if self._framer.gathered else []
         detections += self._advance(audio, rows)
-        return np.concatenate(rows), detections
+        return np.concatenate(rows), self._not_own(detections)
 
     def flush(self) -> list[Detection]:
         """End the stream: return the events of its last moments, and reset."""
-        detections = self._advance(_NOTHING, last=True)
-        end = (self._steps * STEP_LENGTH + self._framer.filled) / SAMPLE_RATE
+        detections = self._advance(self._echo.finish() if self._echo else _NOTHING, last=True)
+        end = self._seconds()
         detections += self._score(np.zeros(round(FLUSH_SECONDS * SAMPLE_RATE), np.float32))
-        detections += self._trigger.fire(self._steps)
+        detections = self._not_own(detections + self._trigger.fire(self._steps))
         self.reset()
         return [detection.moved(0, latest=end) for detection in detections]
 
@@ -103,7 +115,7 @@ class Detector:
         """Forget all audio, and count time from zero."""
         for part in (self._framer, *self.scorings):
             part.reset()
-        self._steps, self._latest_steps, self._early = 0, 0, []
+        self._steps, self._latest_steps, self._early, self._echo = 0, 0, [], None
         self._start_trigger()
         self._framer.wait_for(1)
 
@@ -123,17 +135,19 @@ class Detector:
         keywords: "Given | Iterable[Given] | Detector",
         sensitivity: Sensitivity | None = None,
         language: str | None = None,
+        awake: bool | None = None,
     ) -> None:
         """Change the keywords, with no audio or time lost. What is not given is as the detector was made.
 
         Another detector gives its keywords and thresholds, so that many streams can share one loading.
         """
         if not isinstance(keywords, Detector):
-            prepared = self._prepare(keywords, sensitivity, language or self._language)
-        elif sensitivity is None and language is None:
+            awake = self._awake if awake is None else awake
+            prepared = self._prepare(keywords, sensitivity, language or self._language, awake)
+        elif sensitivity is None and language is None and awake is None:
             prepared = keywords._loaded, keywords.thresholds
         else:
-            raise KeywordError("A detector brings its own sensitivity and language. Give them when you make it.")
+            raise KeywordError("A detector brings its own sensitivity, language and `awake`. Set them there.")
         early, earlier, earlier_trigger = self._advance(_NOTHING), self.scorings, self._trigger
         self._choose(*prepared)
         self._start_scoring()
@@ -160,10 +174,10 @@ class Detector:
         return max(self._framer.room, 1)
 
     def _prepare(
-        self, keywords: Given | Iterable[Given], sensitivity: Sensitivity | None, language: str
+        self, keywords: Given | Iterable[Given], sensitivity: Sensitivity | None, language: str, awake: bool
     ) -> tuple[Loaded, np.ndarray]:
         given = listed(keywords)
-        loaded = self._load(given, language, file_versions(given))  # type: ignore[arg-type]
+        loaded = self._load(given, language, awake, file_versions(given))  # type: ignore[arg-type]
         names = [keyword.name for keyword in loaded.keywords]
         if sensitivity is None:
             own = self._sensitivity
@@ -179,6 +193,8 @@ class Detector:
         self._thresholds, self._lowest_threshold = thresholds, thresholds.min()
         can_fire = tuple(np.isfinite(thresholds).tolist())
         self.rivalry = no_rivalry(loaded.keywords) if self._each else rivalry(loaded.keywords, can_fire)
+        if loaded.are_commands:
+            self.rivalry = patient(self.rivalry)
 
     def _start_stream(self, sample_rate: int) -> None:
         self._framer = Framer(sample_rate)
@@ -202,6 +218,19 @@ class Detector:
             for each, own in zip(self.keyword_sets, by_set, strict=True)
         ]
         self._order = np.argsort(np.concatenate(by_set))
+
+    def _without_echo(self, samples: ArrayLike | bytes, playback: ArrayLike | bytes | None) -> np.ndarray:
+        audio, played = checked(samples), None if playback is None else checked(playback)
+        if played is not None and not self._echo:
+            self._early, self._framer.room = self._advance(_NOTHING), 0
+            self._echo = EchoCanceller(self.sample_rate, self._seconds())
+        return self._echo.cancel(audio, played) if self._echo else audio
+
+    def _not_own(self, detections: list[Detection]) -> list[Detection]:
+        return [each for each in detections if not (self._echo and self._echo.is_own(each, self))]
+
+    def _seconds(self) -> float:
+        return (self._steps * STEP_LENGTH + self._framer.filled) / SAMPLE_RATE
 
     def _gather(self, audio: np.ndarray) -> list[Detection]:
         framer = self._framer
@@ -241,5 +270,8 @@ class Detector:
         return np.concatenate([getattr(scoring, name)[:steps] for scoring in self.scorings], 1)[:, self._order]
 
 
-def _load(given: tuple[Given, ...], language: str, _versions: object, model: str | PathLike[str]) -> Loaded:
-    return load_keywords(given, model, language)
+def _load(
+    given: tuple[Given, ...], language: str, awake: bool, _versions: object, model: str | PathLike[str]
+) -> Loaded:
+    loaded = load_keywords(given, model, language)
+    return as_commands(loaded) if awake else loaded

@@ -62,10 +62,10 @@ class Framer:
             self.gathered.append(audio.tobytes())
             audio = np.frombuffer(b"".join(self.gathered), self.kind)
         elif self.gathered:
-            audio = np.concatenate([_as_floats(np.frombuffer(b"".join(self.gathered), self.kind)), _as_floats(audio)])
+            audio = np.concatenate([as_floats(np.frombuffer(b"".join(self.gathered), self.kind)), as_floats(audio)])
         self.gathered.clear()
         self.kind = audio.dtype
-        return self._resampler.resample_chunk(_as_floats(audio), last) if self._resampler else audio
+        return self._resampler.resample_chunk(as_floats(audio), last) if self._resampler else audio
 
     def fill(self, converted: np.ndarray) -> Iterator[int]:
         """Put samples in `audio`, and yield each time how many of its first rows are ready. What is left over waits."""
@@ -93,5 +93,5 @@ class Framer:
             self.room = max(int(missing), self.sample_rate // 100)
 
 
-def _as_floats(audio: np.ndarray) -> np.ndarray:
+def as_floats(audio: np.ndarray) -> np.ndarray:
     return audio if audio.dtype is FLOAT32 else audio * INT16_STEP

@@ -25,7 +25,7 @@ def test_live_examples(name, output):
         with program:
             try:
                 wait_until(server.recorders)
-                server.play(say("hey computer", pause=0.5))
+                server.play(say("hey computer", "lights off", pause=0.5))
                 assert output in program.stdout.readline().decode()
             finally:
                 giving_up.cancel()

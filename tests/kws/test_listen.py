@@ -10,12 +10,13 @@ import signal
 import threading
 from pathlib import Path
 
+import numpy as np
 import pytest
 
 import kws
 from support.commands import Running, run_kws
 from support.pulse import VirtualMicrophone, wait_until
-from support.speech import say
+from support.speech import echo_of, say, talk_over, write_wav
 
 PHRASE = say("hey computer", pause=0.6)
 
@@ -132,12 +133,47 @@ def test_under_nohup_it_goes_on_after_a_hangup(server):
 
 def test_a_slow_command_does_not_hold_up_listening(server):
     shell = "timeout 60 sh -c 'until [ -e go ]; do sleep 0.2; done'; exit 3"
-    with listening(server, "hey computer", "--exec", shell) as command:
-        server.play(say("hey computer", "hey computer", pause=0.6))
+    with listening(server, "hey computer", "smart mirror", "--exec", shell) as command:
+        server.play(say("hey computer", "smart mirror", pause=0.6))
         wait_until(lambda: len(command.out) == 2)
         (server.home / "go").touch()
         wait_until(lambda: sum("failed with status 3" in line for line in command.err) == 2)
         assert command.stop() == 0
+
+
+def test_a_command_that_plays_the_keyword_runs_once(server):
+    write_wav(server.home / "phrase.wav", PHRASE[:-8000])
+    with listening(server, "hey computer", "--exec", "echo >> ran; paplay -d mic phrase.wav") as command:
+        server.play(PHRASE[:-8000])
+        command.wait_for_notice("may have said that itself")
+        assert command.stop() == 0
+    assert (server.home / "ran").read_text() == "\n"
+
+
+@pytest.mark.parametrize("server", [(16000, 2)], indirect=True)
+def test_playback_is_cancelled_and_listening_outlasts_its_source(server):
+    # The left channel is the microphone and the right the loudspeaker, so that they share a clock.
+    source = "master=mic.monitor", "source_name=speaker.monitor", "channel_map=mono", "master_channel_map=front-right"
+    loading = "load-module", "module-remap-source", "channels=1", "remix=no", *source
+    module = server.pactl(*loading).stdout.strip()
+    own = say("smart mirror", pause=0.6)
+    both = np.concatenate([np.transpose(talk_over("hey computer")), np.transpose([echo_of(own), own])])
+    with listening(server, "hey computer", "smart mirror", "--channel", 1, "--playback", "speaker.monitor") as command:
+        command.wait_for_notice("Listening")
+        server.play(both)
+        server.pactl("unload-module", module)
+        command.wait_for_notice("is lost, so echo is not cancelled")
+        server.play(PHRASE[:, None] * [1, 0])
+        wait_until(lambda: len(command.out) >= 2, 15)
+        server.pactl(*loading)
+        command.wait_for_notice("is back")
+        assert command.stop() == 0
+    assert [line.split("\t")[1] for line in command.out] == ["hey computer"] * 2
+
+
+def test_an_unknown_playback_source_is_one_clear_message(server):
+    result = run_kws("listen", "hey computer", "--playback", "nothing.monitor", env=server.env)
+    assert result.returncode == 1 and "cannot record from nothing.monitor" in result.stderr
 
 
 def test_a_muted_microphone_is_pointed_out_and_once_does_not_succeed_in_silence(server):

@@ -16,24 +16,8 @@ from kws.cli.clips import ClipFolder
 from kws.cli.output.meter import render
 from kws.cli.stopping import stoppable
 from support.pulse import VirtualMicrophone, wait_until
+from support.script import Script
 from support.speech import say
-
-
-class Script:
-    """A microphone that gives each part in blocks, has a gap for each None, and then closes."""
-
-    def __init__(self, *parts):
-        self.blocks = [
-            b for part in parts for b in ([None] if part is None else np.array_split(part, len(part) // 700))
-        ]
-        self.is_connected, self.is_closed = True, False
-
-    def read(self, wanted):
-        self.is_closed = not self.blocks
-        return self.blocks.pop(0) if self.blocks else None
-
-    def close(self):
-        self.is_closed = True
 
 
 @pytest.fixture(scope="module")
@@ -157,12 +141,33 @@ def test_stuck_commands_do_not_pile_up(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     notices = []
     action = Action("until [ -e go ]; do sleep 0.1; done; echo $KWS_TIME $KWS_SCORE >> ran", notices.append)
-    for _ in range(MAX_RUNNING + 2):
-        action.start(kws.Detection("hey computer", 1.5, 0.75))
+    for number in range(MAX_RUNNING + 2):
+        action.start(kws.Detection(f"keyword {number}", 1.5, 0.75))
     (tmp_path / "go").touch()
     action.wait()
     assert (tmp_path / "ran").read_text() == "1.50 0.750\n" * MAX_RUNNING
     assert len(notices) == 2
+
+
+@pytest.mark.parametrize("background", ["", "&"])
+def test_a_command_cannot_start_itself_even_by_way_of_another(tmp_path, monkeypatch, background):
+    monkeypatch.chdir(tmp_path)
+    notices = []
+    action = Action(f'(until [ -e "$KWS_KEYWORD" ]; do sleep 0.05; done) {background}', notices.append)
+
+    def is_started(keyword, end):
+        earlier = len(notices)
+        action.reap(end)
+        action.start(kws.Detection(keyword, end + 0.2, 0.9, end - 0.6, end))
+        return len(notices) == earlier
+
+    assert [is_started("on", 1), is_started("off", 3), is_started("on", 5)] == [True, True, False]
+    (tmp_path / "on").touch()
+    assert not is_started("on", 20)  # "off" still runs, and "on" may have started it
+    (tmp_path / "off").touch()
+    wait_until(lambda: action.reap(21) or not action.is_running)
+    assert [is_started("on", 21.1), is_started("on", 22)] == [False, True]
+    action.wait()
 
 
 @pytest.mark.parametrize("columns", [10, 40, 79, 200])

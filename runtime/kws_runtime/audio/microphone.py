@@ -43,7 +43,7 @@ class Microphone:
             "sample_rate": sample_rate,
             "backlog_seconds": float(backlog_seconds),
         }
-        self._notify = on_notice or logging.getLogger("kws").warning
+        self.notify = on_notice or logging.getLogger("kws").warning
         self._health = HealthCheck(sample_rate)
         self._closed = threading.Event()
         self._retry_seconds = FIRST_RETRY_SECONDS
@@ -63,7 +63,9 @@ class Microphone:
         open it again.
         """
         if not self.is_connected:
-            self._reconnect()
+            if not self._closed.wait(self._retry_seconds):
+                self._retry_seconds = min(2 * self._retry_seconds, LAST_RETRY_SECONDS)
+                self.reconnect()
             return None
         if recording := self._after_gap:
             self._after_gap = None
@@ -79,6 +81,11 @@ class Microphone:
                 return samples
         self._disconnect()
         return None
+
+    def reconnect(self) -> None:
+        """Try once, and at once, to open a device that is away."""
+        with suppress(OSError):
+            self._connect()
 
     def close(self) -> None:
         """Release the device. A `read` that is waiting in another thread returns None."""
@@ -113,13 +120,7 @@ class Microphone:
         self.is_connected = False
         if not self.is_closed and not self._is_missed:
             self._is_missed = True
-            self._notify(f"Lost the microphone ({self.name}). Waiting for it to come back.")
-
-    def _reconnect(self) -> None:
-        if not self._closed.wait(self._retry_seconds):
-            self._retry_seconds = min(2 * self._retry_seconds, LAST_RETRY_SECONDS)
-            with suppress(OSError):
-                self._connect()
+            self.notify(f"Lost the microphone ({self.name}). Waiting for it to come back.")
 
     def _seconds_for(self, wanted: int | None) -> float:
         if wanted is None:
@@ -130,17 +131,17 @@ class Microphone:
         """A device can open and still give nothing, so only audio counts as being back."""
         if self._is_missed:
             self._is_missed, self._retry_seconds = False, FIRST_RETRY_SECONDS
-            self._notify(f"The microphone is back ({self.name}). Listening again.")
+            self.notify(f"The microphone is back ({self.name}). Listening again.")
 
     def _note_losses(self, recording: Recording) -> None:
         earlier, self._overruns = self._overruns, recording.overruns
         if self._overruns and (not earlier or earlier // OVERRUNS_PER_NOTICE < self._overruns // OVERRUNS_PER_NOTICE):
-            self._notify(f"The sound driver lost some audio because the machine is busy (overruns: {self._overruns}).")
+            self.notify(f"The sound driver lost some audio because the machine is busy (overruns: {self._overruns}).")
         if recording.dropped_seconds:
             before, self.dropped_seconds = self.dropped_seconds, self.dropped_seconds + recording.dropped_seconds
             # A reader that is always too slow drops a little at every read: tell it once a second lost.
             if not before or int(before) != int(self.dropped_seconds):
-                self._notify(f"Dropped audio that was not read in time: {self.dropped_seconds:.1f} s in all.")
+                self.notify(f"Dropped audio that was not read in time: {self.dropped_seconds:.1f} s in all.")
 
     def _convert(self, data: bytes) -> Samples:
         recorded = np.frombuffer(data, np.int16).reshape(-1, self._channels)
@@ -148,5 +149,5 @@ class Microphone:
         if channel := self._request["channel"]:
             recorded = recorded[:, channel - 1 : channel]
         if len(samples) and (notice := self._health.check(recorded, samples)):
-            self._notify(notice)
+            self.notify(notice)
         return samples

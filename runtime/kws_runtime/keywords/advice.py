@@ -25,7 +25,7 @@ def advice_for(name: str, ways: list[Spoken]) -> str | None:
     enough = [word for word, count in _GREETING_PHONES.items() if len(phones) + count >= RELIABLE_PHONES]
     is_plain = text == name and text.isascii() and "/" not in text and not GREETING.match(text)
     remedy = f'Put a word before it, as in "{enough[0]} {text}".' if enough and is_plain else "Add a word or two."
-    return f"{advice}{remedy} For a command to a device that is already awake, try a sensitivity of 0.9."
+    return f"{advice}{remedy} If the device is already awake, use Listener.command, or awake=True."
 
 
 def _advice_on_commas(name: str, text: str) -> str | None:

@@ -26,6 +26,7 @@ class Loaded(NamedTuple):
     sets: list[KeywordSet]
     keywords: tuple[Keyword, ...]  # in the order given
     advice: tuple[str, ...]
+    are_commands: bool = False
 
 
 def listed(keywords: Given | Iterable[Given]) -> tuple[Given, ...]:

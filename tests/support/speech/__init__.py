@@ -40,3 +40,18 @@ def write_wav(path, samples, sample_rate=SAMPLE_RATE):
         wav.setparams((1 if samples.ndim == 1 else samples.shape[1], 2, sample_rate, 0, "NONE", ""))
         wav.writeframes(to_int16(samples).tobytes())
     return path
+
+
+def echo_of(played, delay=1600):
+    """What a microphone hears of it: late, and through a small room."""
+    room = np.random.default_rng(1).normal(0, 0.03, 400) * np.exp(-np.arange(400) / 100)
+    room[0] = 0.7
+    return np.pad(np.convolve(played, room), (delay, 0))[: len(played)].astype(np.float32)
+
+
+def talk_over(name):
+    """What is heard and what is played, when the named clip is said softly at the end of some seconds of playback."""
+    sentence = say("sentence", pause=0)
+    played = np.concatenate([sentence, sentence[::-1], sentence, sentence[::-1], sentence])
+    spoken = say(name, pause=0.6) / 6
+    return echo_of(played) + np.pad(spoken, (len(played) - len(spoken), 0)), played

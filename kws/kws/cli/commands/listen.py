@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from kws.cli.actions import Action
+from kws.cli.actions import REAP_SECONDS, Action
 from kws.cli.options import channel_option, detector_options, keyword_arguments, load_detector, warn
 from kws.cli.output.lines import format_detection
 from kws.cli.output.meter import REDRAW_SECONDS, Meter
@@ -25,6 +25,7 @@ if TYPE_CHECKING:
 @detector_options
 @click.option("-d", "--device", metavar="NAME|NUMBER", help="A microphone from `kws devices`, or part of its name.")
 @channel_option
+@click.option("--playback", metavar="DEVICE", help="Cancel the echo of this monitor or loop-back source.")
 @click.option("--json", "as_json", is_flag=True, help="Print a line of JSON for each detection.")
 @click.option("--once", is_flag=True, help="Exit after the first detection.")
 @click.option("--exec", "shell_command", metavar="COMMAND", help="Run this on each detection, with $KWS_KEYWORD set.")
@@ -45,6 +46,7 @@ if TYPE_CHECKING:
 def command(
     device: str | None,
     channel: int | None,
+    playback: str | None,
     as_json: bool,
     once: bool,
     shell_command: str | None,
@@ -73,9 +75,9 @@ def command(
         detector, settings = load_detector(**detector_settings)
         for notice in guess_notices(settings["keywords"], settings["language"]):
             notify(notice)
-        action = Action(shell_command, notify, keep_stdout_clean=as_json) if shell_command else None
+        action = Action(shell_command, notify, as_json, hears_itself=playback is None) if shell_command else None
         clips = ClipFolder(save_clips, clips_limit * 1e6, notify) if save_clips else None
-        listener = listen(detector, device=device, channel=channel, on_notice=notify)
+        listener = listen(detector, device=device, channel=channel, playback=playback, on_notice=notify)
         try:
             names = ", ".join(f'"{keyword}"' for keyword in detector.keywords)
             notify(f"Listening for {names} on {listener.microphone.name}. Press Ctrl-C to stop.")
@@ -103,7 +105,10 @@ def _report(
 ) -> None:
     is_done, longest_wait = False, REDRAW_SECONDS if meter.is_shown else math.inf
     while not is_done or (clips and clips.is_waiting):
-        detections = listener.poll(whole_frame=True, longest_wait=longest_wait)
+        is_running = action and action.is_running
+        detections = listener.poll(whole_frame=True, longest_wait=REAP_SECONDS if is_running else longest_wait)
+        if action:
+            action.reap(listener.time)
         if once:
             detections, is_done = [] if is_done else detections[:1], is_done or bool(detections)
         if clips:
@@ -113,8 +118,6 @@ def _report(
             click.echo(format_detection(detection, as_json))
             if action:
                 action.start(detection)
-        if action:
-            action.reap()
         if clips and clips.is_waiting:
             with stop.put_off():
                 clips.save_ready(listener)

@@ -14,6 +14,8 @@ from kws_runtime.audio.capture.recorder import Recorder, check_channel
 from kws_runtime.audio.capture.routes import PulseRoute, pulse_route
 from kws_runtime.errors import MicrophoneError
 
+MONITORS = (".monitor", "@DEFAULT_MONITOR@")
+
 Fields = dict[str, Any]
 
 
@@ -21,6 +23,8 @@ def open_recorder(request: Fields) -> tuple[Recorder, Fields]:
     """Also returns its name, and what a later request must add to get the same microphone and no other."""
     if "route" in request:
         return open_pulse(request, request["name"], PulseRoute(*request["route"]))
+    if str(request["device"]).endswith(MONITORS):  # PortAudio does not list them
+        return open_pulse(request, "pulse", PulseRoute(None, request["device"]))
     sounddevice = load_sounddevice()
     devices = input_devices(sounddevice)
     known = request.get("identity")

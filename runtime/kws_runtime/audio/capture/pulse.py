@@ -105,7 +105,10 @@ class PulseRecorder(PolledRecorder):
 
 
 def _load_library() -> CDLL:
-    pulse = CDLL("libpulse.so.0")
+    try:
+        pulse = CDLL("libpulse.so.0")
+    except OSError:
+        raise NoServerError("That source needs PulseAudio or PipeWire. Choose another from: kws devices") from None
     for function in (pulse.pa_mainloop_new, pulse.pa_mainloop_get_api, pulse.pa_context_new, pulse.pa_stream_new):
         function.restype = c_void_p
     pulse.pa_strerror.restype = pulse.pa_stream_get_device_name.restype = c_char_p
