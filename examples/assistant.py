@@ -1,35 +1,32 @@
-"""After the wake word, collect the command until the speaker pauses, without blocking asyncio."""
+"""The whole loop: a wake word, the request, and a spoken question that is answered with one syllable."""
 
-import asyncio
 import contextlib
+import sys
 
 import numpy as np
 
 import kws
 
-QUIET_LEVEL = 0.01
-PAUSE_SECONDS = 1.0
-LONGEST_SECONDS = 10.0
+
+def transcribe(audio: np.ndarray, sample_rate: int) -> str:
+    """Your speech recogniser goes here."""
+    return f"{len(audio) / sample_rate:.1f} s of audio"
 
 
-async def record_command(listener: kws.Listener, detection: kws.Detection) -> np.ndarray:
-    command = np.zeros(0, np.float32)
-    pause = round(PAUSE_SECONDS * listener.sample_rate)
-    # A detection fires just after the phrase, when the command may have begun.
-    async for block in listener.follow_async(detection, before=0.6):
-        command = np.concatenate([command, block])
-        has_paused = len(command) > pause and command[-pause:].std() < QUIET_LEVEL
-        if has_paused or len(command) > LONGEST_SECONDS * listener.sample_rate:
-            break
-    return command
+def say(text: str) -> None:
+    """Your speech synthesiser goes here. It should return when it has finished."""
+    print(text)
 
 
-async def main() -> None:
-    async with kws.listen("hey computer") as listener:
-        async for detection in listener:
-            command = await record_command(listener, detection)
-            print(f"Got {len(command) / listener.sample_rate:.1f} s of audio for a speech recogniser.")
+playback = sys.argv[1] if len(sys.argv) > 1 else None  # such as @DEFAULT_MONITOR@, to hear over music
 
-
-with contextlib.suppress(KeyboardInterrupt):
-    asyncio.run(main())
+with contextlib.suppress(KeyboardInterrupt), kws.listen("hey computer", playback=playback) as listener:
+    for detection in listener:
+        request = listener.utterance(detection)
+        if not len(request):
+            continue
+        with listener.paused():
+            say(f"I heard {transcribe(request, listener.sample_rate)}. Shall I go ahead?")
+        answer = listener.command(["yes", "no", "stop"], seconds=5)
+        with listener.paused():
+            say("Done." if answer and answer.keyword == "yes" else "Cancelled.")
