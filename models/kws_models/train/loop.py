@@ -2,7 +2,7 @@
 
 import json
 import time
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from pathlib import Path
 from typing import Any
 
@@ -14,6 +14,7 @@ from tqdm import tqdm
 from kws_models.checkpoint import load_network, read_checkpoint, save_checkpoint
 from kws_models.corpus.store import Corpus
 from kws_models.nn.acoustic import States
+from kws_models.nn.config import ModelConfig
 from kws_models.nn.network import Network
 from kws_models.nn.widening import with_phones
 from kws_models.precision import fast_arithmetic
@@ -25,6 +26,7 @@ from kws_models.train.optimiser import Optimiser
 from kws_models.train.phone_loss import distillation_loss, phone_losses
 from kws_models.train.recipe import Data, Recipe
 from kws_runtime.errors import KwsError, ModelError
+from kws_runtime.legacy.checkpoints import FORMAT_1_MODEL
 
 VALIDATION_BATCHES = 12
 
@@ -34,6 +36,9 @@ class Run:
 
     def __init__(self, recipe: Recipe, corpus: Corpus, folder: Path, device: torch.device) -> None:
         self.recipe, self.folder, self.device = recipe, folder, device
+        saved: Any = processes.from_first(self._saved() if processes.rank() == 0 else None)
+        if saved:
+            self.recipe = recipe = replace(recipe, model=ModelConfig(**saved["config"]))
         settings = recipe.training
         self._training = Batches(corpus, recipe.data, held_out=False)
         # The same for every recipe, so that their losses can be compared.
@@ -45,7 +50,6 @@ class Run:
         self.network = Network(recipe.model).to(device)
         self._optimiser = Optimiser(self.network, settings.learning_rate, settings.weight_decay, settings.gradient_clip)
         self.step = 0
-        saved: Any = processes.from_first(self._saved() if processes.rank() == 0 else None)
         if saved:
             self.network.load_state_dict(saved["weights"])
             self._optimiser.load_state_dict(saved["optimiser"])
@@ -124,7 +128,9 @@ class Run:
         if not path.exists():
             return None
         network, saved = read_checkpoint(path)
-        if network.config != self.recipe.model or "optimiser" not in saved:
+        # A run that began in format 1 goes on as it began.
+        models = self.recipe.model, replace(self.recipe.model, **FORMAT_1_MODEL)
+        if network.config not in models or "optimiser" not in saved:
             raise KwsError(f"{self.folder} holds a run of another model. Choose another folder with --output.")
         return saved
 
