@@ -20,6 +20,7 @@ def usual(words):
         *("hey_jarvis_v0.1", "hey_jarvis_v0.1.tflite", "hey jarvis v0.1", "hey-jarvis-v2", "hey jarvis v2"),
         *("Hey-Jarvis_en_raspberry-pi_v3_0_0.ppn", "hey jarvis_linux", "hey_jarvis_20240105", "hey-jarvis.net"),
         *("/opt/models/hey_jarvis.h5", "C:\\models\\hey_jarvis.table", "~/hey jarvis (1).wav", "'hey_jarvis.onnx'"),
+        "hey_jarvis_tflite",
     ],
 )
 def test_the_name_of_a_file_is_refused_with_its_phrase(name):
@@ -34,12 +35,15 @@ REFUSED = {
         *("lights (on|off)", "timer for {n} minutes", "timer for * minutes", "[please] stop", "call <name>"),
         *("hey (there) computer", "^hey computer$", "hey.*computer", "colou?r", r"hey\s+computer", "hey $name"),
         *("play %s", "timer for ___ minutes", "timer for ... minutes", "call :name", '["yes", 1]', "on \uff5c off"),
+        *("timer for ? minutes", "timer for 1..10 minutes"),
     ],
     "slash": ["lights on/off", "models/hey_jarvis", "/opt/models/jarvis", "hey /JH AA R/ now", "60 km/h"],
     "several phrases": [
         *("lights on, lights off", "alexa,jarvis", "alexa, hey jarvis", "stop; go", "hey computer\nlights off"),
         *('"hey computer" "stop"', "'alexa', 'jarvis'", "volume up, heat up", "hey jarvis, ok nabu"),
+        *("lights on. lights off.", "lights on\u3001lights off", "alexa\tjarvis", "alexa\u2028jarvis"),
     ],
+    "between slashes": ["HH EY K AH M P Y UW T ER", "hh ey1 jh aa1 r v ih0 s", "ALEXA AH L EH K S AH"],
     "mark of a list": ["1. hey computer", "2) hey computer", "(a) hey computer", "3 - hey computer", "+ hey computer"],
     "setting": ["wake_word: hey computer", "- name: alexa", "keyword=alexa"],
     "sensitivity": [
@@ -48,6 +52,7 @@ REFUSED = {
         "hey computer=70%",
         "hey computer @.5",
         "hey computer 70%",
+        *("hey computer 0,7", "hey computer:70", "hey computer, 70", "hey computer=1", "hey computer :1.5"),
     ],
     "not a language's code": ["spa:hola", "Spanish: hola", "en:en:hey"],
     "inches": ['12" pizza'],
@@ -79,6 +84,11 @@ def test_a_dotted_name_is_a_word_too_in_every_language(code):
     assert pronounce("marina", code)[0] in pronounce("M.A.R.I.N.A.", code)[1:]
 
 
+@pytest.mark.parametrize("code", languages())
+def test_a_name_in_camel_case_is_its_parts_too_in_every_language(code):
+    assert pronounce("radio marina", code)[0] in pronounce("RadioMarina", code)
+
+
 @pytest.mark.parametrize(
     ("phrase", "readings"),
     [
@@ -88,6 +98,7 @@ def test_a_dotted_name_is_a_word_too_in_every_language(code):
         ("hey OpenAI", "hey open a. i."),
         ("ChatGPT's", "chat g. p. t.'s"),
         ("heyJARVIS", "hey jarvis"),
+        ("call AT&T", "call a. t. and t."),
         ("iRobot", "i. robot"),
         ("BBCNews", "b. b. c. news"),
         ("C-3PO", "c. three p. o., c. three po"),
@@ -153,6 +164,7 @@ def test_decoration_is_silent(phrase):
         *("Hey, R2D2!", "007", "2.0", "2,000", "7:05", "$2.50", "£5", "1/2", "24/7", "A.I.", "N.V.M.E.", "AC/DC", "V8"),
         *("R&B", "volume 50%", "C++", "me@example.com", ".com", "2 + 2 = 4", "-5°", "#1 fan", "9 a.m.", "GPT-3.5"),
         *("what\u2019s up", "it\u00b4s on", "rock 'n' roll", "wait... what?", "ready, set, go", "1-2-3", "3, 2, 1"),
+        *("b b c d", "ah ah ah ah", "J A R V I S", "hey robot 2", "call Dr. Who", "Stop! Hammer time!"),
     ],
 )
 def test_ordinary_phrases_are_accepted(phrase):

@@ -8,6 +8,7 @@ import unicodedata
 from collections.abc import Callable
 
 from kws_runtime.errors import KeywordError
+from kws_runtime.phones import CONSONANTS, VOWELS, unstressed
 
 GREETING = re.compile(r"^\W*(hey|hi|hello|ok|okay|yo|oye|hola|ol[aá]|oi|salut|hallo|ciao|hoi)(?![^\W_])[\W_]*", re.I)
 
@@ -28,7 +29,7 @@ _ORDINARY_DOTS_AND_SLASHES = re.compile(
 _MODEL_TAIL = re.compile(
     r"""
       [_-]v\d | \ v\d+[._]\d | (?-i:\ v\d+$) | (?<=[^\W_])(?:_\d|-0\.\d)
-    | (?:_[a-z]{2})?_(?:linux|mac|windows|raspberry[_-]pi|android|ios|wasm|cortex[_-]m)(?![a-z])
+    | (?:_[a-z]{2})?_(?:linux|mac|windows|raspberry[_-]pi|android|ios|wasm|cortex[_-]m|tflite|onnx|ppn)(?![a-z])
     """,
     re.IGNORECASE | re.VERBOSE,
 )
@@ -38,13 +39,17 @@ _REFUSALS = [
     (re.compile(pattern, re.IGNORECASE), reason)
     for pattern, reason in (
         (r"://|\bwww\.|%20\w", "is a web address. Type the words to listen for, as they are said."),
-        (r"""\S\s*[\n\r]\s*\S|\S["'”\u2019»][\s,;]+["'“\u2018«]\w""", f"seems to be several phrases. {_ONE_EACH}"),
+        (
+            r"""\S\s*[\t-\r\x85\u2028\u2029]\s*\S|\S["'”\u2019»][\s,;]+["'“\u2018«]\w""",
+            f"seems to be several phrases or columns. {_ONE_EACH}",
+        ),
         (
             r"^\s*(?:\(?(?:\d+|[a-z]|[ivx]+)\)|\d+\s?[.:\u2013-]\s|\+\s)\s*\D",
             "starts with the number or mark of a list, which would be listened for. Remove it, or write it in words.",
         ),
         (
-            rf"[|{{}}\[\]<>()*^\\]|\.[+?]|{_LETTER}\?\w|__|\s_\s|\s(?:\.\.\.)\s|[$%]{_LETTER}|\s:{_LETTER}|==",
+            rf"[|{{}}\[\]<>()*^\\]|\.[+?]|{_LETTER}\?\w|__|\s(?:_|\?+|\.\.\.)\s|\d\.\.+\d"
+            rf"|[$%]{_LETTER}|\s:{_LETTER}|==",
             f"seems to be a pattern, with choices, optional words or slots, but a keyword is fixed words. {_ONE_EACH}",
         ),
         (
@@ -54,7 +59,7 @@ _REFUSALS = [
         ),
         (
             rf"{_LETTER}\W?\s*[:=,;@#]\s*(?:0?\.\d+|1\.0+)$|{_LETTER}\W?\s*[:=]\s*\d+\s?%$"
-            rf"|{GREETING.pattern}\w+,? (?:0?\.\d+|\d+ ?%)$",
+            rf"|{GREETING.pattern}\w+(?:,? (?:0[.,]\d+|\.\d+|\d+ ?%)|\s*[:=,]\s*[\d.]+)$",
             "seems to be a phrase and a sensitivity. Give the sensitivity apart, or write the number in words.",
         ),
         (
@@ -71,7 +76,7 @@ _APOSTROPHES = "`\u00b4"
 
 def check_notation(text: str) -> None:
     """Raise KeywordError, with the cause, unless the text is one phrase of fixed words."""
-    plain = unicodedata.normalize("NFKC", _DECORATION.sub("", text))
+    plain = unicodedata.normalize("NFKC", _DECORATION.sub("", text)).replace("\u3001", ",")
     marks = _ORDINARY_DOTS_AND_SLASHES.sub("", plain)
     # After a greeting, a comma or dots are only a pause.
     paused = GREETING.sub(lambda greeting: re.sub("[,;]|[.]{3}", " ", greeting[0]), plain)
@@ -88,6 +93,8 @@ def check_notation(text: str) -> None:
         )
     elif not reason and _is_list(paused):
         reason = f"seems to be several phrases. {_ONE_EACH} If it is one, remove the punctuation."
+    elif not reason and _has_bare_phones(plain):
+        reason = 'seems to hold phones. Put them between slashes, with no words, as in "/HH AH L OW/".'
     if reason:
         raise KeywordError(f"{text!r} {reason}")
 
@@ -112,11 +119,18 @@ def _phrase_in_name(name: str) -> str:
     return " ".join(re.findall(rf"{_LETTER}+|\d+", re.sub("(?<=[a-z])(?=[A-Z])", " ", stem))).lower() or "hey computer"
 
 
+def _has_bare_phones(text: str) -> bool:
+    """Four in a row. Vowels of one letter do not count, since letters may be spelt out."""
+    words = map(unstressed, text.upper().split())
+    kinds = "".join("c" if word in CONSONANTS else "v" if word in VOWELS and word[1:] else " " for word in words)
+    return any(len(run) >= 4 and len(set(run)) == 2 for run in kinds.split())
+
+
 def _is_list(text: str) -> bool:
     """A comma is often a pause, but not with no space after it, or between phrases that start or end alike."""
     if re.search(rf"\w\W*;\W*\w|\w [·•] \w|{_LETTER},{_LETTER}", text):
         return True
-    items = [tuple(words) for item in text.lower().split(",") if (words := re.findall(r"[\w']+", item))]
+    items = [tuple(words) for item in re.split(r",|[.!?] ", text.lower()) if (words := re.findall(r"[\w']+", item))]
     items = list(dict.fromkeys(items))
     if len(items) < 2 or min(map(len, items)) < 2:
         return any(len(item) > 1 and GREETING.fullmatch(item[0]) for item in items[1:])

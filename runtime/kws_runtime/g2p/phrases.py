@@ -16,6 +16,7 @@ MAX_ALTERNATIVES = 16
 MAX_CHARACTERS = 200
 
 _DOTTED_NAME = re.compile(r"\b[^\W\d_](?:\.[^\W\d_]){3,}\b\.?")
+_CAMEL_JOINT = re.compile("(?<=[a-z])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z]{2})")
 _WRITTEN_PHONES = {*PHONES, *(vowel + stress for vowel in VOWELS for stress in "012")}
 
 Spoken = tuple[Phones, ...]  # one way to say some words: the phones of each
@@ -40,9 +41,9 @@ def pronounce(phrase: str, language: str = "en") -> list[Spoken]:
     if not tokens:
         raise KeywordError(f'The phrase {phrase!r} has no words. Type the words to listen for, such as "hey computer".')
     check_symbols(text, read)
-    # English knows which dotted names are words. In another language, any long one may be.
-    joined = text if tag.startswith("en") else _DOTTED_NAME.sub(lambda name: name[0].replace(".", "").lower(), text)
-    texts = [tokens] if joined == text else [tokens, read(joined)]
+    # English knows which names are words. In another language, any long dotted one may be, and "OkNabu" may be two.
+    respelt = _DOTTED_NAME.sub(lambda name: name[0].replace(".", "").lower(), _CAMEL_JOINT.sub(" ", text))
+    texts = [tokens] if tag.startswith("en") or respelt == text else [tokens, read(respelt)]
     return _in_turn([_combine([_say_token(readings, tag) for readings in each]) for each in texts])
 
 

@@ -87,9 +87,9 @@ def _read_word(token: re.Match[str]) -> list[str]:
         token.string[max(token.start() - 20, 0) : token.start()],
         token.string[token.end() : token.end() + 2],
     )
-    is_in_code = before[-1:].isdigit() or re.match(r"-?\d", after)
+    is_in_code = re.search(r"[\d&]$", before) or re.match(r"-?\d|&", after)
     written = [_without_marks(word)]
-    if is_in_code and re.fullmatch("[a-z]{1,3}", word):  # R2D2, C-3PO
+    if is_in_code and re.fullmatch("[a-z]{1,3}", word):  # R2D2, C-3PO, AT&T
         written = [_spelt(word)] if len(word) == 1 else [word, _spelt(word)]
     elif word.startswith("'") and look_up(word):
         written.append(word)
