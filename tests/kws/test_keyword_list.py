@@ -23,6 +23,8 @@ def read(folder, text, encoding="utf-8"):
         '---\nwake_words:\n  - hey computer, 0.7\n  - "lights off"\n',
         "* hey computer;70 %\n• lights off\n",
         "\they computer\t70%\n\tlights off\t\n",
+        "keyword,sens\nhey computer,0.7\n\ufeffkeyword,sens\nlights off\n",
+        "keyword\nhey computer,0.7\u2028keyword\flights off\n",
     ],
 )
 def test_lists_read_the_same_however_they_were_saved(text, encoding, tmp_path):
@@ -74,6 +76,14 @@ def test_files_are_found_beside_the_list(tmp_path):
         ("hey computer # main", "comment"),
         ("room 2,000", "double quotes"),
         ("keyword,threshold\nlights on,0.9", "not a threshold"),
+        ("keyword,confidence\nlights on,0.9", "not a threshold"),
+        ("keyword,enabled\nlights on,0\nlights off,1", "line 1.*turns a keyword off"),
+        ("keyword,pronunciation\nzorb,Z AO R B", "phones as the keyword"),
+        ("; kitchen\nlights on", "comment with #"),
+        ("lights on\n-- hall", "comment with #"),
+        ("Command\nlights on", "heading"),
+        ("My wake words\n\nhey computer", "heading"),
+        ("0 hey computer\n1 lights on", "numbered"),
         ("# nothing\n", "no keywords"),
     ],
 )

@@ -9,6 +9,14 @@ from kws_runtime.errors import KeywordError
 from kws_runtime.files import read_text
 
 KEYWORD_HEADING = re.compile(r"(key ?word|phrase|(wake|hot)[ _-]?word)s?:?", re.IGNORECASE)
+DOUBTFUL_HEADING = re.compile(r"(name|word|command|trigger|label)s?|\w+ sensitivity|my .*(word|phrase)s", re.IGNORECASE)
+# Columns that would change what is listened for, so that they may not be passed over.
+UNREAD_COLUMNS = {
+    r"lang(uage)?|locale": 'Give a language as a prefix, as in "es:hola casa", not a column.',
+    r"pronunciations?|phone(me)?s|arpabet|ipa": 'Give phones as the keyword, as in "/HH AH L OW/", not a column.',
+    r"(en|dis)abled?|active": "No column turns a keyword off. Remove it, and put # before the lines to leave out.",
+}
+FOREIGN_COMMENT = re.compile(r"^[ \t]*(;+|--+|%+) +\w", re.MULTILINE)
 IGNORED = re.compile(r'\s*(#(?!\d)|```|---\s*$|"?sep=)')  # comments, and what Markdown, YAML and Excel add
 BULLET = re.compile(r"^\s*[-*+•◦▪·\u2013\u2014]\s+(?=\S)")
 NUMBER = re.compile(r"[-+]?(\d+[.,]?\d*|[.,]\d+)(e[-+]?\d+)?\s*%?", re.IGNORECASE)
@@ -69,7 +77,10 @@ def read_keyword_list(path: Path) -> dict[str, float | None]:
 
 def _rows(path: Path) -> Iterator[Row]:
     """Each row that is not empty or a comment."""
-    lines = ["\n" if IGNORED.match(line) else BULLET.sub("", line) + "\n" for line in read_text(path).split("\n")]
+    text = read_text(path).replace("\ufeff", "")  # lists that were joined keep each one's byte-order mark
+    if comment := FOREIGN_COMMENT.search(text):
+        raise KeywordError(f"{path} has a line that starts with {comment[1]!r}. Start a comment with #.")
+    lines = ["\n" if IGNORED.match(line) else BULLET.sub("", line) + "\n" for line in text.splitlines()]
     if "".join(lines).lstrip().startswith(("[", "{", "<")):
         raise KeywordError(f"{path} starts with a bracket, as JSON or a pattern does. Write one plain phrase a line.")
     delimiter = next((mark for mark in "\t;" if any(mark in line.strip() for line in lines)), ",")
@@ -86,6 +97,8 @@ def _rows(path: Path) -> Iterator[Row]:
 
 def _without_heading(path: Path, rows: list[Row]) -> list[Row]:
     """Rows as [keyword, sensitivity]. A heading says which columns those are, and what is above it is a title."""
+    if rows[1:] and len(rows[0][1]) == 1 and DOUBTFUL_HEADING.fullmatch(title := rows[0][1][0]):
+        raise KeywordError(f"{path} starts with {title!r}, which seems a heading. Put # before it, or list it later.")
     for index, (line, heading) in enumerate(rows):
         columns = [place for place, cell in enumerate(heading) if KEYWORD_HEADING.fullmatch(cell)][:1]
         others = [cell.lower() for cell in heading if cell and not KEYWORD_HEADING.fullmatch(cell)]
@@ -93,26 +106,28 @@ def _without_heading(path: Path, rows: list[Row]) -> list[Row]:
         if not columns or any(map(NUMBER.fullmatch, others)) or (index and not others):
             continue
         if not others:
-            rows = rows[1:]
+            rows = [row for row in rows if row[1] != heading]
             break
-        named = [place for place, cell in enumerate(heading) if "sensitiv" in cell.lower()][:1]
-        if not named and any("threshold" in cell for cell in others):
+        named = [place for place, cell in enumerate(heading) if re.search(r"sensi|\bsens\b", cell.lower())][:1]
+        if not named and any(re.search("thresh|cutoff|confidence|score|weight", cell) for cell in others):
             raise KeywordError(f"{path}, line {line}: Give a sensitivity, where higher fires more, not a threshold.")
-        if {"language", "lang", "locale"} & set(others):
-            raise KeywordError(f'{path}, line {line}: Give a language as a prefix, as in "es:hola casa", not a column.')
+        for pattern, remedy in UNREAD_COLUMNS.items():
+            if any(re.fullmatch(pattern, cell) for cell in others):
+                raise KeywordError(f"{path}, line {line}: {remedy}")
         # Cells past the heading's end are kept, to be refused: "0,7" must not be read as 0.
         return [
             (line, [*("".join(cells[place : place + 1]) for place in columns + named), *cells[len(heading) :]])
             for line, cells in rows[index + 1 :]
+            if cells != heading
         ]
     return [(line, list(filter(None, cells))) for line, cells in rows]
 
 
 def _check_numbering(path: Path, rows: list[Row]) -> None:
-    """Lines that count up from 1 are numbered, unless they all count one thing: "1 minute", "2 minutes"."""
-    numbers = [cells[0].partition(" ")[0].lstrip("#0") for _, cells in rows]
+    """Lines that count up from 0 or 1 are numbered, unless they all count one thing: "1 minute", "2 minutes"."""
+    numbers = [re.sub(r"^#?0*(?=\d)", "", cells[0].partition(" ")[0]) for _, cells in rows]
     things = {cells[0].partition(" ")[2].removesuffix("s") for _, cells in rows}
-    if len(things) > 1 and numbers == [str(count + 1) for count in range(len(rows))]:
+    if len(things) > 1 and numbers in ([str(first + count) for count in range(len(rows))] for first in (0, 1)):
         raise KeywordError(f"{path} has numbered lines. Remove the numbers, or write them in words if they are said.")
 
 
