@@ -235,6 +235,16 @@ def test_folders_are_expanded_in_name_order(tmp_path):
     assert [str(path.relative_to(tmp_path)) for path in found] == ["a/z.mp3", "b.WAV", "c.wav/d.flac", "notes.txt"]
 
 
+def test_no_recording_in_a_folder_is_passed_over_in_silence(tmp_path, speech):
+    write_wav(tmp_path / "x.wav", speech)
+    readable = [ffmpeg(tmp_path / f"x.{suffix}", "-i x.wav") for suffix in ("mp2", "wmv")]
+    unreadable = ffmpeg(tmp_path / "x.avi", "-i x.wav")
+    assert {*readable, unreadable} < set(find_audio([tmp_path]))
+    assert all(len(read_audio(path)) == pytest.approx(len(speech), rel=0.05) for path in readable)
+    with pytest.raises(AudioError, match="not audio that can be read"):
+        read_audio(unreadable)
+
+
 def test_folders_that_link_to_each_other_are_listed_once(tmp_path):
     for one, other in itertools.permutations("abcdefg", 2):
         (tmp_path / one).mkdir(exist_ok=True)

@@ -118,6 +118,12 @@ def test_joined_files_that_cannot_be_read_are_reported(suffix, make):
     assert "another file joined on" in message and lateness(samples) == 0
 
 
+@pytest.mark.parametrize("suffix", ["wav", "flac", "webm", "opus", "mp3"])
+def test_a_cut_is_reported_though_another_file_is_joined_on(suffix, make, read):
+    data = make(suffix)
+    assert read(data[: len(data) // 2 | 1] + data)[1]
+
+
 def test_an_rf64_with_a_stale_length_is_all_read(make, read):
     data = bytearray(make("wav", "-i x.wav -rf64 always"))
     struct.pack_into("<QQQ", data, 20, 32100, 32000, 16000)

@@ -17,7 +17,10 @@ from kws_runtime.errors import AudioError
 SUFFIXES = {
     *(".3gp", ".aac", ".aif", ".aifc", ".aiff", ".amr", ".au", ".caf", ".flac", ".m4a", ".m4b", ".mka", ".mkv"),
     *(".mov", ".mp3", ".mp4", ".oga", ".ogg", ".opus", ".sph", ".w64", ".wav", ".weba", ".webm", ".wma", ".wv"),
-    *(".m4v", ".ogv", ".rf64"),
+    *(".m4v", ".ogv", ".rf64", ".3g2", ".3ga", ".adts", ".asf", ".awb", ".bwf", ".m4r", ".mp2", ".mpga", ".ogx"),
+    *(".snd", ".spx", ".wave", ".wmv"),
+    # These cannot be read, and are listed so that a scan says that it left them out.
+    *(".ac3", ".ape", ".avi", ".flv", ".m2ts", ".mpeg", ".mpg", ".mxf", ".vob"),
 }
 RAW_SUFFIXES = {".pcm", ".raw"}
 

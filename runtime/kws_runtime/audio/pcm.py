@@ -109,6 +109,9 @@ def _payload(source: Source, size: int | None, block_bytes: int) -> Iterator[byt
         while left:
             if not (data := source.read(min(left, block_bytes))):
                 raise EOFError
+            if (start := _joined_at(data)) >= 0:  # else the next file would be read as samples, perhaps out of step
+                yield data[:start]
+                raise EOFError
             left -= len(data)
             yield data
         padding = source.read(1) if size % 2 and source.peek(1) == b"\0" else b""
@@ -117,11 +120,17 @@ def _payload(source: Source, size: int | None, block_bytes: int) -> Iterator[byt
         # More audio follows: the recorder stopped before it brought the header up to date.
         source.unread(padding)
     while data := source.read(block_bytes):
-        if (start := data.find(b"WAVE") - 8) >= 0 and WAV_HEADER.match(data, start):
+        if (start := _joined_at(data)) >= 0:
             source.unread(data[start:])
             yield data[:start]
             return
         yield data
+
+
+def _joined_at(data: bytes) -> int:
+    """Where another WAV file starts, or -1."""
+    start = data.find(b"WAVE") - 8
+    return start if start >= 0 and WAV_HEADER.match(data, start) else -1
 
 
 def _skip_metadata(source: Source) -> bool:

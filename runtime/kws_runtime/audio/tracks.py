@@ -129,6 +129,8 @@ class TimedTrack(Track):
                             self._on_damage()
                         yield from self._silence(0 if is_absurd else gap, rate, samples)
                     elif gap < -SLACK_SECONDS and self.seconds:  # a file that was joined on starts its clock again
+                        if time < 1 and self.is_short():
+                            self._on_damage()
                         self._origin += gap
                     has_failed = has_skipped = False
                 self.seconds += len(samples) / rate
