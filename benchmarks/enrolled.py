@@ -1,6 +1,7 @@
-"""Enrol keywords from three recordings by speakers who were held out of training, and compare them with typed ones.
+"""Enrol keywords from three recordings each, and test them on the same speaker's other recordings.
 
-WORDS is the Speech Commands test set: WORD/SPEAKER_nohash_N.wav. Phrases are two or three of a speaker's words, joined.
+WORDS holds WORD/SPEAKER_*.wav, as the Arabic Speech Commands set and the Speech Commands test set do. A phrase is
+several of a speaker's words, joined. Every second speaker is left out: settings were chosen on those.
 """
 
 import itertools
@@ -8,43 +9,43 @@ import tempfile
 import time
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
 
 import click
 import numpy as np
 
-from kws.evaluation.alarms import Alarms
 from kws.evaluation.playing import Player
 from kws_runtime.audio.files import find_audio, read_audio
+from kws_runtime.audio.speech import find_phrase
 from kws_runtime.detector import Detector
-from kws_runtime.keywords.enrol.enrol import BUNDLED_MODELS, enrol, unlike_takes
-from kws_runtime.keywords.enrol.takes import SAMPLE_RATE, Take, cut_take, find_phrase
-from kws_runtime.model.file import load_model
+from kws_runtime.keywords.enrol.enrol import enrol, unlike_takes
+from kws_runtime.keywords.enrol.takes import SAMPLE_RATE, Take, cut_take
+from kws_runtime.model.file import Model, load_model
 
-ENROLLED, REPEATS, OTHERS = 3, 5, 6  # recordings of a word that enrol it, that a speaker needs, and by other speakers
+ENROLLED, REPEATS, OTHERS = 3, 5, 4  # recordings of a word that enrol it, that a speaker needs, and by other speakers
 FALSE_ALARMS_AN_HOUR = 0.37
 WORD_MARGIN, PHRASE_MARGIN = SAMPLE_RATE // 20, SAMPLE_RATE // 2
 NOISE_DB, HISS_DB = 10, 55  # below the speech, at their loudest
-CONDITIONS = ("same speaker", "same, in noise", "other speakers")
-NEGATIVES = ("one word changed", "the speaker's other words")
+CONDITIONS, CHANGED = ("clean", "noise", "run-on", "other speakers"), "one word changed"
 
 Speakers = dict[str, dict[str, list[Path]]]
 
 
 @dataclass(frozen=True)
 class Case:
-    text: str
+    words: list[str]
     takes: list[Take]
     tests: dict[str, list[np.ndarray]]
 
 
-def read_speakers(folder: Path) -> Speakers:
+def read_speakers(folder: Path, skipped: Sequence[str]) -> Speakers:
     speakers: Speakers = defaultdict(lambda: defaultdict(list))
-    for path in sorted(folder.glob("[a-z]*/*_nohash_*.wav")):
-        speakers[path.name.partition("_")[0]][path.parent.name].append(path)
-    return speakers
+    for path in sorted(folder.glob("[a-z]*/*_*.wav")):
+        if path.parent.name not in skipped:
+            speakers[path.name.partition("_")[0]][path.parent.name].append(path)
+    return {name: speakers[name] for name in sorted(speakers)[1::2]}
 
 
 @cache
@@ -67,34 +68,32 @@ def make_cases(speakers: Speakers, lengths: Sequence[int], noise: np.ndarray) ->
     random = np.random.default_rng(0)
     hiss = random.normal(size=SAMPLE_RATE)
 
-    def say(speaker: str, words: Sequence[str], repeats: Sequence[int]) -> np.ndarray:
-        parts = [word(speakers[speaker][text][repeat]) for text, repeat in zip(words, repeats, strict=False)]
+    def say(speaker: str, words: Sequence[str], repeat: int) -> np.ndarray:
+        parts = [word(speakers[speaker][text][repeat]) for text in words]
         return with_noise(np.pad(np.concatenate(parts), PHRASE_MARGIN), hiss, HISS_DB, random)
 
     repeated = {name: [text for text in said if len(said[text]) >= REPEATS] for name, said in speakers.items()}
     usable = [name for name, words in repeated.items() if len(words) > max(lengths)]
     for speaker in itertools.cycle(usable):
         spare, *words = random.choice(repeated[speaker], 1 + random.choice(lengths), replace=False).tolist()
+        repeats = range(ENROLLED, min(len(speakers[speaker][text]) for text in (spare, *words)))
         others = [name for name, said in speakers.items() if name != speaker and set(words) <= set(said)]
-        same = [say(speaker, words, each) for each in itertools.product(range(ENROLLED, REPEATS), repeat=len(words))]
+        same = [say(speaker, words, repeat) for repeat in repeats]
+        changed = [[*words[:place], spare, *words[place + 1 :]] for place in range(len(words))]
         recordings = [
             same,
             [with_noise(samples, noise, NOISE_DB, random) for samples in same],
-            [say(name, words, [0] * len(words)) for name in random.choice(others, OTHERS, replace=False)],
+            [say(speaker, [*words, spare], repeat) for repeat in repeats[:2]],
+            [say(name, words, 0) for name in random.choice(others, OTHERS, replace=False)],
+            [say(speaker, each, repeat) for each in changed for repeat in repeats[:2]],
         ]
-        changed = [[*words[:place], spare, *words[place + 1 :]] for place in range(len(words))]
-        recordings.append([say(speaker, each, [ENROLLED] * len(words)) for each in changed])
-        rest = [text for text in speakers[speaker] if text not in words]
-        recordings.append([say(speaker, rest, [0] * len(rest))])
-        takes = [cut_take(speaker, say(speaker, words, [repeat] * len(words))) for repeat in range(ENROLLED)]
-        yield Case(" ".join(words), takes, dict(zip(CONDITIONS + NEGATIVES, recordings, strict=True)))
+        takes = [cut_take(speaker, say(speaker, words, repeat)) for repeat in range(ENROLLED)]
+        yield Case(words, takes, dict(zip((*CONDITIONS, CHANGED), recordings, strict=True)))
 
 
-def peaks(keyword: str, case: Case, model: str) -> dict[str, np.ndarray]:
-    detector = Detector(keyword, model=model)
+def peaks(detector: Detector, case: Case) -> dict[str, np.ndarray]:
     return {
-        condition: np.array([detector.scores(samples).max() for samples in recordings])
-        for condition, recordings in case.tests.items()
+        name: np.array([detector.clone().scores(each).max() for each in tests]) for name, tests in case.tests.items()
     }
 
 
@@ -103,85 +102,58 @@ def share(heard: list[dict[str, np.ndarray]], condition: str, thresholds: Sequen
     return float(np.mean([np.mean(each[condition] > limit) for each, limit in zip(heard, thresholds, strict=True)]))
 
 
-def row(heard: list[dict[str, np.ndarray]], own: list[float], sounds: list[tuple[list[Alarms], float]]) -> list[str]:
-    alarms, hours = sounds[0]
-    matched = [each.lowest_thresholds([int(FALSE_ALARMS_AN_HOUR * hours)])[0] for each in alarms]
-    misses = [
-        " / ".join(f"{1 - share(heard, condition, thresholds):.0%}" for condition in CONDITIONS)
-        for thresholds in (matched, own)
-    ]
-    rates = [np.mean(list(map(Alarms.count, alarms, own))) / hours for alarms, hours in sounds]
-    return [
-        *misses,
-        " / ".join(f"{rate:.2f}" for rate in rates),
-        " / ".join(f"{share(heard, kind, own):.0%}" for kind in NEGATIVES),
-    ]
-
-
-def report_checks(cases: list[Case], model: str) -> None:
+def report_checks(cases: list[Case], model: Model) -> None:
     """How often the check for an unlike recording speaks up, with and without cause."""
-    loaded = load_model(model)
-    needless = np.mean([bool(unlike_takes(case.takes, loaded)) for case in cases])
-    pairs = [
-        (one, other)
-        for one, other in itertools.permutations(cases, 2)
-        if not {*one.text.split()} & {*other.text.split()}
-    ]
-    mixed = [[*one.takes[:-1], other.takes[-1]] for one, other in pairs[:: max(len(pairs) // len(cases), 1)]]
-    caught = np.mean([takes[-1] in unlike_takes(takes, loaded) for takes in mixed])
+    unlike = np.array([len(unlike_takes(case.takes, model)) for case in cases])
+    pairs = [(one, other) for one, other in itertools.pairwise(cases) if not {*one.words} & {*other.words}]
+    caught = [other.takes[0] in unlike_takes([*one.takes[1:], other.takes[0]], model) for one, other in pairs]
     click.echo(
-        f"\nA phrase is called unlike the others in {needless:.0%} of good sets, and {caught:.0%} of wrong ones."
+        f"Of {len(cases)} good sets, {sum(unlike == ENROLLED)} are refused and {sum(unlike == 1)} lose a recording. "
+        f"A recording of other words, by another speaker, is caught in {sum(caught)} of {len(caught)}."
     )
 
 
 @click.command(help=__doc__)
 @click.argument("words", type=Path)
 @click.option("--background", type=Path, required=True, help="Speech for false alarms.")
-@click.option("--music", type=Path, required=True, help="Music for false alarms, and as noise.")
-@click.option("--phrases", default=40, show_default=True)
-@click.option("--single-words", default=10, show_default=True)
-@click.option("--every", default=1, show_default=True, help="Play only one background file in this many.")
+@click.option("--noise", type=Path, required=True, help="A folder of noise.")
+@click.option("--skip", default="", help="Words to leave out, with commas between.")
+@click.option("--single-words", default=75, show_default=True)
+@click.option("--phrases", default=30, show_default=True, help="Of two or three words.")
 @click.option("--model", default="default", show_default=True)
-def main(
-    words: Path,
-    background: Path,
-    music: Path,
-    phrases: int,
-    single_words: int,
-    every: int,
-    model: str,
-) -> None:
-    speakers, tunes = read_speakers(words), find_audio([music])[::every]
-    noise = np.concatenate([read_audio(path)[: 30 * SAMPLE_RATE] for path in tunes[::4]])
-    groups = {
-        "Two or three words": list(itertools.islice(make_cases(speakers, (2, 3), noise), phrases)),
-        "One word": list(itertools.islice(make_cases(speakers, (1,), noise), single_words)),
-    }
-    fitted = [load_model(name) for name in (*BUNDLED_MODELS, model)]
+def main(words: Path, background: Path, noise: Path, skip: str, single_words: int, phrases: int, model: str) -> None:
+    speakers, loaded = read_speakers(words, skip.split(",")), load_model(model)
+    sounds = np.concatenate([read_audio(path)[: 30 * SAMPLE_RATE] for path in find_audio([noise])])
+    sounds = sounds[sounds != 0]  # clips are padded with zeros
+    cases = [
+        *itertools.islice(make_cases(speakers, (1,), sounds), single_words),
+        *itertools.islice(make_cases(speakers, (2, 3), sounds), phrases),
+    ]
     with tempfile.TemporaryDirectory() as folder:
-        rows: dict[str, list[tuple[str, Case]]] = {}
-        seconds = []
-        for group, cases in filter(lambda item: item[1], groups.items()):
-            rows[f"{group}, typed"], rows[f"{group}, enrolled"] = [(case.text, case) for case in cases], []
-            for case in cases:
-                path, start = str(Path(folder, f"{len(seconds)}.kws")), time.process_time()
-                replace(enrol("keyword", case.takes, fitted), name=path).save(Path(path))
-                seconds.append(time.process_time() - start)
-                rows[f"{group}, enrolled"].append((path, case))
-        detector = Detector([keyword for pairs in rows.values() for keyword, _ in pairs], model=model)
-        heard = {title: [peaks(keyword, case, model) for keyword, case in pairs] for title, pairs in rows.items()}
-    own = dict(zip(detector.keywords, detector.thresholds.tolist(), strict=True))
-    played = [Player(detector).background(paths) for paths in (find_audio([background])[::every], tunes)]
+        paths, start = [Path(folder, f"{index}.kws") for index in range(len(cases))], time.process_time()
+        for path, case in zip(paths, cases, strict=True):
+            enrol(path.stem, case.takes, [loaded]).save(path)
+        seconds = (time.process_time() - start) / len(cases)
+        heard = [peaks(Detector(path, model=model), case) for path, case in zip(paths, cases, strict=True)]
+        detector = Detector(paths, model=model)
+    by_name, hours = Player(detector).background(find_audio([background]))
+    alarms, own = list(by_name.values()), detector.thresholds.tolist()
+    matched = [each.lowest_thresholds([int(FALSE_ALARMS_AN_HOUR * hours + 0.5)])[0] for each in alarms]
 
-    click.echo(f"Misses are {' / '.join(CONDITIONS)}. False alarms are on {played[0][1]:.1f} h of speech / ", nl=False)
-    click.echo(f"{played[1][1]:.1f} h of music. An enrolment takes {np.mean(seconds):.1f} s of CPU.\n")
+    click.echo(f"Misses are {' / '.join(CONDITIONS)}. False alarms are on {hours:.1f} h of speech.\n")
     columns = [f"Misses at {FALSE_ALARMS_AN_HOUR} false alarms an hour", "Misses by default", "False alarms an hour"]
-    click.echo(f"| Keywords | {' | '.join(columns)} | Fires on {' / '.join(NEGATIVES)} |\n|---|---|---|---|---|")
-    for title, pairs in rows.items():
-        sounds = [([alarms[keyword] for keyword, _ in pairs], hours) for alarms, hours in played]
-        cells = row(heard[title], [own[keyword] for keyword, _ in pairs], sounds)
-        click.echo(f"| {title} ({len(pairs)}) | {' | '.join(cells)} |")
-    report_checks(groups["Two or three words"], model)
+    click.echo(f"| Keywords | {' | '.join(columns)} | Fires on {CHANGED} |\n|---|---|---|---|---|")
+    for title, rows in (("One word", slice(single_words)), ("Two or three words", slice(single_words, None))):
+        if heard[rows]:
+            cells = [
+                " / ".join(f"{1 - share(heard[rows], condition, thresholds[rows]):.1%}" for condition in CONDITIONS)
+                for thresholds in (matched, own)
+            ]
+            rate = np.mean([each.count(limit) for each, limit in zip(alarms[rows], own[rows], strict=True)]) / hours
+            cells += [f"{rate:.2f}", f"{share(heard[rows], CHANGED, own[rows]):.1%}"]
+            click.echo(f"| {title} ({len(heard[rows])}) | {' | '.join(cells)} |")
+    click.echo(f"\nAn enrolment takes {seconds:.1f} s of CPU for each model.")
+    report_checks(cases, loaded)
 
 
 if __name__ == "__main__":

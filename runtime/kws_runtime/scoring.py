@@ -3,7 +3,7 @@
 import numpy as np
 
 from kws_runtime.keywords.set import KeywordSet
-from kws_runtime.keywords.tables import NO_PATH
+from kws_runtime.keywords.tables import NO_PATH, Tables
 from kws_runtime.stepper import Stepper
 
 # A call costs much the same however many steps it takes, above all on a processor that has slept. So audio gathers
@@ -28,7 +28,9 @@ class Scoring:
             lowest = float(thresholds.min().clip(1e-4, 1 - 1e-4))
             margin = np.log(lowest / (1 - lowest)) / keyword_set.model.field("slope") - NEAR_MARGIN
             prospects, distances = tables.outlook(KEPT_SHARE)
-            waits = (distances * STEPS_A_STATE - 1).clip(1, LONGEST_WAIT).astype(int)
+            waits = (
+                (distances * STEPS_A_STATE * _phones_a_state(keyword_set, tables) - 1).clip(1, LONGEST_WAIT).astype(int)
+            )
             self._order = np.argsort(waits, kind="stable")
             self._levels = (margin - prospects).astype(np.float32)[self._order]
             self._levels[tables.debt_rates[self._order] == 0] = NO_PATH  # a phrase may begin at any time
@@ -59,3 +61,11 @@ class Scoring:
                 array[0, places] = before[name][0, old_places]
             else:
                 array[...] = before[name]
+
+
+def _phones_a_state(keyword_set: KeywordSet, tables: Tables) -> float:
+    """One, unless a keyword is a template, whose states are shorter than phones."""
+    pairs = zip(keyword_set.keywords, tables.ends[:, 0].tolist(), strict=True)
+    return min(
+        (min(1, (len(k.sounds[0].split()) + 2) / len(tables.chain(end))) for k, end in pairs if k.sounds), default=1
+    )

@@ -1,6 +1,7 @@
 import itertools
 import json
 import shutil
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -11,17 +12,16 @@ from hypothesis import strategies as st
 from kws_runtime.audio.speech import find_phrase
 from kws_runtime.detector import Detector
 from kws_runtime.errors import AudioError, ModelError
-from kws_runtime.g2p import pronounce
 from kws_runtime.keywords.enrol.agreement import distance, odd_ones_out
 from kws_runtime.keywords.enrol.ctc import log_likelihoods, sample_labels
 from kws_runtime.keywords.enrol.enrol import BUNDLED_MODELS, enrol, unlike_takes
-from kws_runtime.keywords.enrol.matching import make_copies, match
+from kws_runtime.keywords.enrol.fitting import align
 from kws_runtime.keywords.enrol.takes import cut_take, read_take
 from kws_runtime.keywords.enrolment import FORMAT_VERSION, Enrolment, is_name
-from kws_runtime.keywords.tokens import tokenise
 from kws_runtime.model import file as model_file
 from kws_runtime.model.file import load_model
 from kws_runtime.phones import PHONES
+from support.exports import export
 from support.speech import SAMPLE_RATE, say, write_wav
 
 quick = settings(derandomize=True, max_examples=25, deadline=None)
@@ -74,22 +74,47 @@ def test_it_shares_the_typed_keywords_pass_and_keeps_its_own_threshold(enrolled)
     assert detector.thresholds == pytest.approx([0.5, Enrolment.load(enrolled).threshold])
 
 
-def matched(phrases, said):
-    model, copies = load_model("default"), make_copies([cut_take("", say(said))])
-    return match(model, [tokenise(pronounce(phrase)[0], model.phones) for phrase in phrases], copies), copies[0]
+@pytest.mark.parametrize("seed", range(3))
+def test_it_is_heard_in_noise_and_says_where_it_lies(enrolled, seed):
+    speech = say("smart mirror")
+    noise = np.random.default_rng(seed).normal(0, np.abs(speech).max() / 20, len(speech))
+    (event,), span = Detector(enrolled).process(speech + noise), find_phrase(speech)
+    assert (event.start, event.end) == pytest.approx((span.start / SAMPLE_RATE, span.stop / SAMPLE_RATE), abs=0.25)
 
 
-def test_margins_are_those_behind_a_detectors_scores():
-    phrases = ["smart mirror", "smart dinner", "hey computer"]
-    margins, copy = matched(phrases, "smart mirror")
-    scores = 1 / (1 + np.exp(-load_model("default").field("slope") * margins.peak[:, 0]))
-    assert scores == pytest.approx(Detector(phrases).scores(copy).max(0), abs=1e-4)
+@pytest.mark.parametrize("lead", range(0, 16, 4))
+def test_small_chunks_bring_its_event_on_time(enrolled, lead):
+    detector, speech = Detector([enrolled, "hey computer"]), say("smart mirror", pause=1 + lead / 25)
+    chunks = enumerate(np.split(speech, range(160, len(speech), 160)), 1)
+    (late,) = [count / 100 - event.time for count, chunk in chunks for event in detector.process(chunk)]
+    assert late < 0.13
 
 
-def test_a_chains_margins_do_not_depend_on_those_it_shares_states_with():
-    phrases = ["lights on", "lights off", "lights office", "lie"]
-    alone = np.concatenate([matched([phrase], "lights off")[0] for phrase in phrases], 1)
-    np.testing.assert_allclose(matched(phrases, "lights off")[0], alone, atol=1e-3)
+def test_with_a_model_that_it_was_not_fitted_to_it_uses_its_own(tmp_path):
+    enrol("a", takes_of(*["smart mirror"] * 3), [load_model("default")]).save(path := tmp_path / "a.kws")
+    detector, speech = Detector([path, "hey computer"], model="tiny"), say("smart mirror", "hey computer")
+    np.testing.assert_array_equal(detector.clone().scores(speech)[:, :1], Detector(path).scores(speech))
+    assert [event.keyword for event in detector.process(speech)] == ["a", "hey computer"]
+
+
+@quick
+@given(st.integers(0, 999), st.integers(1, 4), st.integers(0, 4))
+def test_an_alignment_is_the_cheapest_of_all(seed, states, spare):
+    costs = np.random.default_rng(seed).random((states + spare, states))
+
+    def total(edges):
+        return sum(costs[first:last, state].sum() for state, (first, last) in enumerate(itertools.pairwise(edges)))
+
+    assert tuple(align(costs)) == min(itertools.combinations(range(len(costs) + 1), states + 1), key=total)
+
+
+def test_the_shortest_and_most_uneven_takes_can_be_enrolled(tmp_path):
+    speech = cut_take("", say("hey computer")).samples
+    takes = [
+        cut_take("", np.pad(speech[4000 : 4000 + count], 800) + NOISE[: count + 1600] / 99) for count in (3200, 3600)
+    ]
+    enrol("odd", [*takes, cut_take("", say("sentence"))], [load_model("tiny")]).save(tmp_path / "odd.kws")
+    assert np.isfinite(Detector(tmp_path / "odd.kws", model="tiny").scores(speech)).all()
 
 
 def test_a_different_phrase_is_unlike_the_others():
@@ -102,6 +127,12 @@ def test_with_no_majority_every_take_is_odd():
     one, other = spelt_out(1, 2, 3), spelt_out(4, 5, 6)
     assert odd_ones_out([one, one, other, other]) == [0, 1, 2, 3]
     assert odd_ones_out([other, one, one]) == [0]
+
+
+def test_takes_that_are_all_heard_poorly_are_kept():
+    takes = [spelt_out(1, 2, 3, 4), spelt_out(1, 2, 5, 6), spelt_out(1, 2, 7, 8)]
+    assert odd_ones_out(takes) == []
+    assert odd_ones_out([takes[0], takes[0], takes[1]]) == [2]
 
 
 def test_distance_counts_unmatched_phones_in_order():
@@ -168,12 +199,20 @@ def test_a_file_reads_back_as_it_was_saved(tmp_path_factory, name, pronunciation
     assert Enrolment.load(path) == enrolment
 
 
+BAD_TEMPLATES = [
+    *({"weights": value} for value in ([], [1, 2], [[1], [1, 2]], [[1, float("nan")]], [[0] * 999], "12")),
+    *({"credit": value} for value in (-1, "0", None, float("inf"))),
+]
+
+
 @pytest.mark.parametrize(
     "change",
     [
         *({"threshold": value} for value in (0, 1, "0.5", None, float("nan"))),
         *({"name": value} for value in ("", 3, "a\x1b[2J")),
         *({"pronunciations": value} for value in ([], [""], ["QQ"], [3], ["AA"] * 17, "BD")),
+        *({"templates": value} for value in ([], {"a": 3}, {"a": {"weights": [[1, 2]]}})),
+        *({"templates": {"a": {"weights": [[1, 2]], "credit": 0} | change}} for change in BAD_TEMPLATES),
         {"format_version": FORMAT_VERSION + 1},
     ],
 )
@@ -184,7 +223,16 @@ def test_a_damaged_or_newer_file_is_refused(enrolled, tmp_path, change):
         Enrolment.load(path)
 
 
-def test_an_enrolment_behaves_the_same_after_the_bundled_model_changes(enrolled, tmp_path, monkeypatch):
+def test_a_template_of_the_wrong_width_is_refused(enrolled, tmp_path):
+    enrolment = Enrolment.load(enrolled)
+    narrow = {name: replace(each, weights=each.weights[1:]) for name, each in enrolment.templates.items()}
+    replace(enrolment, templates=narrow).save(tmp_path / "narrow.kws")
+    with pytest.raises(ModelError, match=r"narrow\.kws is damaged"):
+        Detector(tmp_path / "narrow.kws")
+
+
+def test_an_enrolment_behaves_the_same_after_the_bundled_model_changes(tmp_path, monkeypatch):
+    enrol("a", takes_of(*["smart mirror"] * 3), [load_model("default")]).save(enrolled := tmp_path / "a.kws")
     speech = say("smart mirror", "hey computer")
     before = Detector([enrolled, "hey computer"])
     shutil.copy(model_file.BUNDLED / "tiny.onnx", tmp_path / "default.onnx")
@@ -192,3 +240,10 @@ def test_an_enrolment_behaves_the_same_after_the_bundled_model_changes(enrolled,
     after = Detector([enrolled, "hey computer"])
     assert (len(before.keyword_sets), len(after.keyword_sets)) == (1, 2)
     np.testing.assert_allclose(after.scores(speech)[:, 0], before.scores(speech)[:, 0], atol=1e-4)
+
+
+@pytest.mark.slow
+def test_it_is_exported_with_typed_keywords(enrolled, tmp_path):
+    export(enrolled, "hey computer", "--model", "tiny", "--int8", "-o", tmp_path / "both.onnx")
+    found = Detector(tmp_path / "both.onnx").process(say("smart mirror", "sentence", "hey computer"))
+    assert [event.keyword for event in found] == ["鏡", "hey computer"]

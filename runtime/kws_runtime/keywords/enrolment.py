@@ -1,22 +1,27 @@
-"""The `.kws` file: a keyword's name and the pronunciations heard in its recordings. It holds no audio.
+"""The `.kws` file: a keyword's name, and the templates and pronunciations made from its recordings. It holds no audio.
 
-Pronunciations work with any model, but best with one that they were fitted to. So the file also carries the
-default model of its day, which is used once the bundled one has changed.
+A template works only with the model that it was fitted to. So the file also carries the default model of its day, for
+when the one in use has none. Pronunciations say which keywords are alike, and are listened for if there is no template.
 """
 
 import base64
 import json
 import unicodedata
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import Any
+
+import numpy as np
 
 from kws_runtime.errors import FileError, KwsError, ModelError
 from kws_runtime.files import read_text, replacing
+from kws_runtime.keywords.template import Template
 from kws_runtime.phones import PHONES, Phones, unstressed
 
-FORMAT_VERSION = 2  # format 1 differs only in having the English phones and an earlier model
+FORMAT_VERSION = 2  # format 1 has no templates, only the English phones, and an earlier model
 LARGEST_BYTES = 32 << 20
-LONGEST_NAME, MOST_PRONUNCIATIONS = 200, 16
+LONGEST_NAME, MOST_PRONUNCIATIONS, MOST_STATES = 200, 16, 200
 
 
 def is_name(text: str) -> bool:
@@ -30,6 +35,7 @@ class Enrolment:
     pronunciations: tuple[Phones, ...]
     threshold: float = 0.5  # at the default sensitivity; scores are calibrated, so it means the same to every model
     graph: bytes = field(default=b"", repr=False)
+    templates: Mapping[str, Template] = field(default_factory=dict, repr=False)  # by the hash of a model's encoder
 
     def save(self, path: Path) -> None:
         spoken = [" ".join(phones) for phones in self.pronunciations]
@@ -38,10 +44,14 @@ class Enrolment:
             "name": self.name,
             "pronunciations": spoken,
             "threshold": self.threshold,
+            "templates": {
+                encoder: {"weights": each.weights.astype(float).round(5).tolist(), "credit": each.credit}
+                for encoder, each in self.templates.items()
+            },
             "model": base64.b64encode(self.graph).decode(),
         }
         with replacing(path) as scratch:
-            scratch.write_text(json.dumps(fields, ensure_ascii=False, indent=2) + "\n", encoding="utf-8")
+            scratch.write_text(json.dumps(fields, ensure_ascii=False) + "\n", encoding="utf-8")
 
     @classmethod
     def load(cls, path: Path) -> "Enrolment":
@@ -58,12 +68,21 @@ class Enrolment:
         try:
             name, pronunciations = fields["name"].strip(), tuple(tuple(s.split()) for s in fields["pronunciations"])
             threshold, graph = fields["threshold"], base64.b64decode(fields.get("model", ""), validate=True)
+            templates = {encoder: _template(**each) for encoder, each in fields.get("templates", {}).items()}
             is_in_range = 0 < threshold < 1
-        except (AttributeError, KeyError, TypeError, ValueError):
+        except (AttributeError, KeyError, OverflowError, TypeError, ValueError):
             raise damaged from None
         known = isinstance(fields["pronunciations"], list) and all(
             phones and set(map(unstressed, phones)) <= set(PHONES) for phones in pronunciations
         )
         if not (is_name(name) and 0 < len(pronunciations) <= MOST_PRONUNCIATIONS and known and is_in_range):
             raise damaged
-        return cls(name, pronunciations, threshold, graph)
+        return cls(name, pronunciations, threshold, graph, templates)
+
+
+def _template(weights: Any, credit: float) -> Template:
+    array = np.array(weights, np.float64)
+    _, states = array.shape
+    if not (1 < states <= MOST_STATES and np.abs(array).max() < 1e6 and 0 <= credit <= 1):
+        raise ValueError
+    return Template(array.astype(np.float32), credit)

@@ -12,9 +12,10 @@ from kws_runtime.g2p import pronounce, split_language
 from kws_runtime.keywords.advice import advice_for
 from kws_runtime.keywords.enrolment import Enrolment
 from kws_runtime.keywords.set import TYPED_THRESHOLD, Keyword, KeywordSet, joined
-from kws_runtime.keywords.tokens import Spoken
+from kws_runtime.keywords.template import Template
+from kws_runtime.keywords.tokens import Spoken, tokenise
 from kws_runtime.legacy import models as legacy
-from kws_runtime.model.file import Model, load_model, parse_model
+from kws_runtime.model.file import Model, damaged, load_model, parse_model
 
 MOST_KEYWORDS, FILES_KEPT = 1000, 8
 MODEL_SUFFIXES, ENROLMENT_SUFFIX = (".onnx", ".ort"), ".kws"
@@ -55,6 +56,12 @@ def load_keywords(keywords: Given | Iterable[Given], model: str | PathLike[str],
             enrolment = _enrolment(path, (path.resolve(), file_versions([path])))
             ways: Sequence[Spoken] = [(phones,) for phones in enrolment.pronunciations]
             keyword = Keyword.said(enrolment.name, ways, enrolment.threshold, language)
+            if enrolment.templates:
+                scorer, template = _fitted_model(path, enrolment, load_model(fspath(model)))
+                sets.append(KeywordSet(scorer, (keyword,), template.tables()))
+                ordered.append(keyword)
+                advice.append(advice_for(keyword.name, list(ways)) if template.is_short else None)
+                continue
             if model == "default" and enrolment.graph != load_model("default").graph:
                 graph, sources[enrolment.graph] = enrolment.graph, path
         else:
@@ -96,6 +103,16 @@ _carried_model = lru_cache(FILES_KEPT)(parse_model)
 @lru_cache(FILES_KEPT)
 def _enrolment(path: Path, _version: object) -> Enrolment:
     return Enrolment.load(path)
+
+
+def _fitted_model(path: Path, enrolment: Enrolment, chosen: Model) -> tuple[Model, Template]:
+    """The chosen model if the enrolment has a template for it, and otherwise the one that it carries."""
+    is_fitted = chosen.is_open and chosen.metadata.get("encoder") in enrolment.templates
+    model = chosen if is_fitted else _carried_model(path, enrolment.graph)
+    template = enrolment.templates.get(model.metadata.get("encoder", ""))
+    if not template or len(template.weights) != len(model.tables([[tokenise((), model.phones)]]).weights):
+        raise damaged(path)
+    return model, template
 
 
 def _open_set(model: Model, ways: dict[Keyword, Sequence[Spoken]]) -> KeywordSet:

@@ -76,7 +76,9 @@ class KeywordSet:
             return self.model.graph
         paths = {name: (1, len(self.tables.sources)) for name in self.model.field("stages")["scorer"]["state"]}
         inputs: Shapes = {"samples": [None], **paths}
-        given: dict = {name: [None] * (1 + (name == "encoding")) for name in ("scores", "ages", *outputs)}
+        given: dict = {
+            name: [None] * (1 + (name in ("encoding", "embedding"))) for name in ("scores", "ages", *outputs)
+        }
         return edited(self.model.graph, self.tables.inputs(), inputs, given | {f"next_{n}": paths[n] for n in paths})
 
     def open(self, outputs: Sequence[str] = ()) -> Session:

@@ -46,7 +46,7 @@ def command(
         raise click.BadParameter(f"{model} has its keywords built in. Use 'default' or 'tiny'.", param_hint="--model")
     if loaded.is_legacy:
         raise click.BadParameter(
-            f"{model} is from an earlier kws. Enrol without --model; you can still listen with it.",
+            f"{model} is from an earlier kws. Enrol without --model: the file brings the model that it needs.",
             param_hint="--model",
         )
     takes = _read(recordings, channel) if recordings else _record(name, device, channel, loaded)

@@ -4,15 +4,19 @@ from collections.abc import Sequence
 
 import numpy as np
 
-# Takes further apart than this are different phrases. benchmarks/enrolled.py measures both kinds of mistake.
-UNLIKE = 0.42
+# Takes further apart than the first are different phrases. If that leaves no majority, the model more likely hears this
+# voice or room poorly, and the second holds. benchmarks/enrolled.py measures both kinds of mistake.
+UNLIKE = 0.42, 0.56
 
 
 def odd_ones_out(posteriors: Sequence[np.ndarray]) -> list[int]:
     """The takes outside the largest group that are alike, or all of them if no group holds over half."""
-    is_alike = np.array([[distance(one, other) < UNLIKE for other in posteriors] for one in posteriors])
-    group = is_alike[is_alike.sum(1).argmax()]
-    return np.flatnonzero(~group | (2 * group.sum() <= len(group))).tolist()
+    distances = np.array([[distance(one, other) for other in posteriors] for one in posteriors])
+    for is_alike in (distances < limit for limit in UNLIKE):
+        group = is_alike[is_alike.sum(1).argmax()]
+        if 2 * group.sum() > len(group):
+            return np.flatnonzero(~group).tolist()
+    return list(range(len(posteriors)))
 
 
 def distance(one: np.ndarray, other: np.ndarray) -> float:

@@ -5,6 +5,15 @@ from collections.abc import Sequence
 import numpy as np
 
 Labels = tuple[int, ...]
+SAMPLES_A_TAKE = 30
+
+
+def likeliest_labels(takes: Sequence[np.ndarray]) -> Labels:
+    """Among those drawn from each take's posteriors, the labels that all of them together bear out best."""
+    random = np.random.default_rng(0)
+    drawn = [labels for posteriors in takes for labels in sample_labels(posteriors, SAMPLES_A_TAKE, random) if labels]
+    candidates = list(dict.fromkeys([(1 + int(takes[0][:, 1:].sum(0).argmax()),), *drawn]))
+    return candidates[np.sum([log_likelihoods(candidates, posteriors) for posteriors in takes], 0).argmax()]
 
 
 def sample_labels(posteriors: np.ndarray, count: int, random: np.random.Generator) -> list[Labels]:

@@ -5,27 +5,31 @@ from pathlib import Path
 
 from kws_runtime.detector import Detector
 from kws_runtime.keywords.enrol.agreement import odd_ones_out
-from kws_runtime.keywords.enrol.matching import make_copies, recognise
-from kws_runtime.keywords.enrol.search import Search
+from kws_runtime.keywords.enrol.copies import Encoder, clean_copies
+from kws_runtime.keywords.enrol.ctc import likeliest_labels
+from kws_runtime.keywords.enrol.fitting import fit_template
 from kws_runtime.keywords.enrol.takes import SAMPLE_RATE, Take
 from kws_runtime.keywords.enrolment import Enrolment
+from kws_runtime.keywords.set import MOST_PHONES
 from kws_runtime.model.file import Model
 
-# The search favours chains whose allowance is generous. This brings their false alarms back to a typed phrase's.
-THRESHOLD = 0.75
 BUNDLED_MODELS = ("default", "tiny")
 
 
 def enrol(name: str, takes: Sequence[Take], models: Iterable[Model]) -> Enrolment:
-    """With a pronunciation fitted to each model, since each hears its own best. The file keeps the first."""
-    distinct = list(dict.fromkeys(models))
-    pronunciations = dict.fromkeys(Search(model, takes).run() for model in distinct)
-    return Enrolment(name, tuple(pronunciations), THRESHOLD, distinct[0].graph)
+    """With a template for each model. The file keeps the first model, and the phones that it hears."""
+    encoders = {model: Encoder(model) for model in dict.fromkeys(models)}
+    templates = {model.metadata["encoder"]: fit_template(encoder, takes) for model, encoder in encoders.items()}
+    first = next(iter(encoders))
+    labels = likeliest_labels([encoders[first].posteriors(copy) for copy in clean_copies(takes)])
+    phones = tuple(first.phones[label - 1] for label in labels[:MOST_PHONES])
+    return Enrolment(name, (phones,), graph=first.graph, templates=templates)
 
 
 def unlike_takes(takes: Sequence[Take], model: Model) -> list[Take]:
     """Those that say something other than most do: all, if no phrase has a majority."""
-    return [takes[index] for index in odd_ones_out(recognise(model, make_copies(takes)))]
+    posteriors = list(map(Encoder(model).posteriors, clean_copies(takes)))
+    return [takes[index] for index in odd_ones_out(posteriors)]
 
 
 def unheard_takes(path: Path, takes: Sequence[Take], model: str) -> list[Take]:
