@@ -51,8 +51,8 @@ def test_no_package_imports_a_later_one(position):
     assert not imported(PACKAGES[position]) & {Path(later).name for later in PACKAGES[position + 1 :]}
 
 
-def test_the_runtime_imports_only_the_base_install():
-    assert imported(PACKAGES[0]) <= {"kws_runtime", "numpy", "onnxruntime", "av", "sounddevice", "soxr"}
+def test_the_runtime_imports_only_the_base_install_and_the_echo_extra():
+    assert imported(PACKAGES[0]) <= {"kws_runtime", "numpy", "onnxruntime", "av", "sounddevice", "soxr", "pyaec"}
 
 
 def test_nothing_outside_the_runtime_touches_its_private_parts():
@@ -71,7 +71,7 @@ def test_commands_load_no_extra(arguments):
     )
     loaded = {line.rpartition("|")[2].strip() for line in result.stderr.splitlines()}
     assert result.returncode == 0 and "click" in loaded
-    assert not loaded & {"torch", "onnx", "librosa", "matplotlib", "wyoming", "scipy", "numba"}
+    assert not loaded & {"torch", "onnx", "librosa", "matplotlib", "wyoming", "scipy", "numba", "pyaec"}
 
 
 def test_listening_and_plain_audio_need_no_pyav(tmp_path):

@@ -249,9 +249,10 @@ class Listener:
     def _hear(self, block: Samples | None) -> None:
         """None is a gap."""
         is_gap, start, found = block is None, self._stream_start, []
-        if self._playback and self._echo:
-            block = self._echo.cancel(*(self._playback.finish() if block is None else self._playback.pair(block)))
+        pair = self._playback and (self._playback.finish() if block is None else self._playback.pair(block))
         with self._hearing:
+            if pair and self._echo:
+                block = self._echo.cancel(*pair)
             self.latest_block = np.zeros(0, np.float32) if block is None else block
             if len(self.latest_block):
                 self._history.append(self.latest_block)
