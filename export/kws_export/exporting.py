@@ -15,7 +15,13 @@ from kws_runtime.errors import KwsError
 from kws_runtime.files import replacing
 from kws_runtime.steps import STEP_SECONDS
 
-MODULES = {"onnx": "onnx_file", "portable": "portable", "c": "c_library", "web": "web_page"}
+MODULES = {
+    "onnx": "onnx_file",
+    "portable": "portable",
+    "c": "c_library",
+    "esphome": "esphome_component",
+    "web": "web_page",
+}
 FILE_SUFFIXES = {"onnx": (".onnx", ".ort"), "portable": (".onnx",)}  # the other targets write folders
 NOTICES = resources.files("kws_runtime") / "NOTICES.txt"
 CHECKSUMS = "kws-export.sha256"

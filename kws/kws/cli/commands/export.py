@@ -9,6 +9,7 @@ from click.core import ParameterSource
 from kws.cli.options import build_detector, detector_options, keyword_arguments
 
 HEADING_WIDTH, LINE_WIDTH = 12, 100
+TARGETS = ["onnx", "portable", "c", "esphome", "web"]
 
 
 @click.command("export")
@@ -18,10 +19,10 @@ HEADING_WIDTH, LINE_WIDTH = 12, 100
     "--output",
     required=True,
     type=click.Path(path_type=Path),
-    help="A .onnx or .ort file, or a folder for the c and web targets.",
+    help="A .onnx or .ort file, or a folder for the other targets.",
 )
-@click.option("--target", type=click.Choice(["onnx", "portable", "c", "web"]), default="onnx", show_default=True)
-@click.option("--int8/--float", default=None, help="The arithmetic.  [default: float for files, int8 for c and web]")
+@click.option("--target", type=click.Choice(TARGETS), default="onnx", show_default=True)
+@click.option("--int8/--float", default=None, help="The arithmetic.  [default: float for files, int8 for folders]")
 @click.option("--features", is_flag=True, help="portable: take log-mel features in place of samples.")
 @click.option(
     "--frame-ms",
@@ -55,6 +56,7 @@ def command(
     onnx      one file for onnxruntime
     portable  standard operators only, for other runtimes and NPU compilers
     c         C99 with no heap, for microcontrollers (use --model tiny)
+    esphome   an ESPHome component and an example, with the tiny model unless you name another
     web       a page that listens in the browser
     """
     if features and target != "portable":
@@ -64,6 +66,8 @@ def command(
         and click.get_current_context().get_parameter_source("web_runtime") is ParameterSource.COMMANDLINE
     ):
         raise click.UsageError("--web-runtime goes with --target web.")
+    if target == "esphome" and click.get_current_context().get_parameter_source("model") is ParameterSource.DEFAULT:
+        model = "tiny"
     from kws_export.exporting import export
 
     detector = build_detector(keywords, keywords_file, sensitivity, model, language)
