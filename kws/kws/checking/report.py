@@ -14,6 +14,7 @@ from kws_runtime.model.file import Model
 from kws_runtime.sensitivity import other_of
 
 GOOD = Prediction(misses=0.1, false_alarms=0.5)
+MOST_USABLE_MISSES = 0.3
 WORTH_CHANGING = 0.7  # a suggestion must leave no more than this share of a fault
 GREETINGS, MOST_PHONES_AFTER_GREETING = ("hey", "ok"), 10
 SENSITIVITIES = (0.1, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.9)
@@ -75,8 +76,9 @@ def _is_better(other: Prediction, expected: Prediction) -> bool:
 
 def _other_sensitivity(traits: Traits, expected: Prediction) -> list[str]:
     """The highest at which false alarms stay rare, if that would do better."""
-    options = {value: traits.predict(float(other_of(TYPED_THRESHOLD, value))) for value in SENSITIVITIES}
-    value = max((value for value in options if options[value].false_alarms <= GOOD.false_alarms), default=None)
-    if value is None or not (_is_better(options[value], expected) or expected.false_alarms > 2 * GOOD.false_alarms):
-        return []
-    return [f"Try -s {value}: {summary(options[value])}."]
+    for value in reversed(SENSITIVITIES):
+        other = traits.predict(float(other_of(TYPED_THRESHOLD, value)))
+        if other.false_alarms <= GOOD.false_alarms:
+            is_quieter = expected.false_alarms > 2 * GOOD.false_alarms and other.misses < MOST_USABLE_MISSES
+            return [f"Try -s {value}: {summary(other)}."] if is_quieter or _is_better(other, expected) else []
+    return []

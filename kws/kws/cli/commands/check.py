@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
+from kws.cli.keyword_list import read_keyword_list
 from kws.cli.options import detector_options, load_detector
 from kws.cli.output.lines import printable
 from kws_runtime.errors import KeywordError, ModelError
@@ -26,9 +27,11 @@ def command(as_json: bool, **detector_settings: Any) -> None:
     from kws.checking.report import check
     from kws_runtime.keywords.loading import keyword_file
 
-    detector, settings = load_detector(**detector_settings)
-    for path in filter(keyword_file, settings["keywords"]):
+    keywords_file = detector_settings["keywords_file"]
+    listed = [*detector_settings["keywords"], *(read_keyword_list(keywords_file) if keywords_file else ())]
+    for path in filter(keyword_file, listed):
         raise KeywordError(f"{path} is a keyword file, and only typed phrases can be checked. Use `kws evaluate`.")
+    detector, settings = load_detector(**detector_settings)
     model = detector.keyword_sets[0].model
     if model.is_legacy:
         raise ModelError(f"{model.path} is from an earlier kws and cannot rate a phrase. Leave out --model.")
