@@ -149,8 +149,11 @@ def main(words: Path, background: Path, noise: Path, skip: str, single_words: in
                 " / ".join(f"{1 - share(heard[rows], condition, thresholds[rows]):.1%}" for condition in CONDITIONS)
                 for thresholds in (matched, own)
             ]
-            rate = np.mean([each.count(limit) for each, limit in zip(alarms[rows], own[rows], strict=True)]) / hours
-            cells += [f"{rate:.2f}", f"{share(heard[rows], CHANGED, own[rows]):.1%}"]
+            rates = [each.count(limit) / hours for each, limit in zip(alarms[rows], own[rows], strict=True)]
+            cells += [
+                f"{np.mean(rates):.2f} (median {np.median(rates):.2f})",
+                f"{share(heard[rows], CHANGED, own[rows]):.1%}",
+            ]
             click.echo(f"| {title} ({len(heard[rows])}) | {' | '.join(cells)} |")
     click.echo(f"\nAn enrolment takes {seconds:.1f} s of CPU for each model.")
     report_checks(cases, loaded)
