@@ -9,12 +9,12 @@ from typing import NamedTuple
 
 import jinja2
 import onnx
-from emx_onnx_cgen.compiler import Compiler, CompilerOptions
 from onnx import TensorProto
 
-from kws_export.passes.graphs import constants_of, renamed, shape_of, state_shapes
+from kws_export.passes.graphs import shape_of, state_shapes
 from kws_export.targets import Built, Job
 from kws_export.targets.arena import plan
+from kws_export.targets.c_graph import generate
 from kws_export.targets.lowering import lower
 from kws_export.targets.settings import settings
 from kws_export.targets.summary import in_kilobytes
@@ -22,6 +22,8 @@ from kws_export.verify.checking import REFERENCE_FRAMES, UNSTEADY_STATE, Checked
 from kws_runtime.errors import ModelError
 
 TEMPLATES = Path(__file__).with_name("c")
+# All that a program needs of an export.
+SOURCES, INCLUDED = ("kws.c", "kws_model.c", "kws_trigger.c"), ("kws.h", "kws_config.h", "kws_graph.inc")
 C_TYPES: dict[int, str] = {
     TensorProto.FLOAT: "float",
     TensorProto.INT32: "int32_t",
@@ -44,36 +46,27 @@ class Buffer(NamedTuple):
     def size(self) -> int:
         return math.prod(self.shape)
 
+    @property
+    def address(self) -> str:
+        return f"memory->{self.array} + {self.offset}"
+
 
 def build(job: Job) -> Built:
     graph = lower(job.graph, job.int8)
     checked = check(graph.SerializeToString(), job.expected)
-    exposed = _exposed(graph)
-    buffers = _buffers(graph, exposed)
-    files = _rendered(job, checked, buffers, list(state_shapes(graph)))
-    files["kws_graph.inc"] = _generated(exposed).encode()
+    typed = onnx.shape_inference.infer_shapes(graph, strict_mode=True, data_prop=True).graph
+    values = {value.name: value for value in (*typed.input, *typed.output, *typed.value_info)}
+    buffers = _buffers(graph, values)
+    code = generate(graph, values, {name: buffer.address for name, buffer in buffers.items()})
+    files = _rendered(job, checked, buffers, list(state_shapes(graph)), code.calls)
+    files["kws_graph.inc"] = code.definitions.encode()
     files["reference.json"] = checked.reference_vectors("samples")
     ram = sum(size * BYTES[kind] for kind, size in _arrays(buffers).values())
     notes = {"Memory": f"{in_kilobytes(ram)} of RAM for state and working space", "Compiled": _compiled_check(files)}
-    size = sum(array.nbytes for array in constants_of(graph.graph).values())
-    return Built({job.output / name: content for name, content in files.items()}, graph, size, checked, notes)
+    return Built({job.output / name: content for name, content in files.items()}, graph, code.size, checked, notes)
 
 
-def _exposed(model: onnx.ModelProto) -> onnx.ModelProto:
-    """With every intermediate tensor as an output.
-
-    Left to itself the generator gives each one memory of its own, mostly from the heap. Outputs are the caller's to
-    place.
-    """
-    exposed = onnx.shape_inference.infer_shapes(model, strict_mode=True, data_prop=True)
-    exposed.graph.output.extend(exposed.graph.value_info)
-    del exposed.graph.value_info[:]
-    return exposed
-
-
-def _buffers(model: onnx.ModelProto, exposed: onnx.ModelProto) -> dict[str, Buffer]:
-    """In the order of the generated function's parameters."""
-    values = {value.name: value for value in (*exposed.graph.input, *exposed.graph.output)}
+def _buffers(model: onnx.ModelProto, values: dict[str, onnx.ValueInfoProto]) -> dict[str, Buffer]:
     blocks, buffers, state_size = plan(model.graph, values), {}, 0
     for name, value in values.items():
         if block := blocks.get(name):
@@ -91,22 +84,16 @@ def _arrays(buffers: dict[str, Buffer]) -> dict[str, tuple[str, int]]:
     return {buffer.array: (buffer.kind, buffer.offset + buffer.size) for buffer in by_end}
 
 
-def _generated(exposed: onnx.ModelProto) -> str:
-    # The generator copies names and metadata into comments, and a keyword file's could hold anything.
-    names: dict[str, str] = {}
-    graph = renamed(exposed.graph, lambda name: names.setdefault(name, f"kws{len(names)}"))
-    bare = onnx.helper.make_model(graph, opset_imports=exposed.opset_import, ir_version=exposed.ir_version)
-    options = CompilerOptions(model_name="kws_graph", restrict_arrays=False, large_weight_threshold=0)
-    return Compiler(options).compile(bare)
-
-
-def _rendered(job: Job, checked: Checked, buffers: dict[str, Buffer], states: list[str]) -> dict[str, bytes]:
+def _rendered(job: Job, checked: Checked, buffers: dict[str, Buffer], states: list[str], calls: list[str]) -> dict[str, bytes]:
     final_state = checked.final_state()
     compared = [name for name in states if not name.endswith(UNSTEADY_STATE)]
     fields = settings(job) | {
         "buffers": buffers,
         "arrays": _arrays(buffers),
         "states": states,
+        "calls": calls,
+        "sources": SOURCES,
+        "included": INCLUDED,
         "reference_samples": (checked.inputs[:REFERENCE_FRAMES] * 32768).astype(int).tolist(),
         "reference_scores": checked.probed["scores"][:REFERENCE_FRAMES].tolist(),
         "reference_state": {name: final_state[name].ravel().tolist() for name in compared},
@@ -121,6 +108,7 @@ def _rendered(job: Job, checked: Checked, buffers: dict[str, Buffer], states: li
     return {
         name.removesuffix(".j2"): templates.get_template(name).render(fields).encode()
         for name in loader.list_templates()
+        if name != "kernels.c"  # which is part of kws_model.c
     }
 
 
@@ -138,7 +126,7 @@ def _compiled_check(files: dict[str, bytes]) -> str:
         for name in filter(lambda name: "/" not in name, files):
             Path(folder, name).write_bytes(files[name])
         program = str(Path(folder, "kws_check"))
-        sources = ["check.c", "kws.c", "kws_model.c", "kws_trigger.c"]
+        sources = ["check.c", *SOURCES]
         for command in ([compiler, "-std=c99", *sources, "-lm", "-o", program], [program]):
             result = subprocess.run(command, cwd=folder, capture_output=True, text=True, errors="replace")
             if result.returncode:

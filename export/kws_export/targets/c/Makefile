@@ -3,8 +3,8 @@
 # make emulate    run audio.raw (mono s16le) on a bare Cortex-M4 in QEMU
 
 CFLAGS ?= -O2
-LIBRARY = kws.c kws_model.c kws_trigger.c
-INCLUDED = kws.h kws_config.h kws_graph.inc
+LIBRARY = {{ sources | join(" ") }}
+INCLUDED = {{ included | join(" ") }}
 
 kws_demo: demo.c $(LIBRARY) $(INCLUDED)
 	$(CC) -std=c99 $(CFLAGS) demo.c $(LIBRARY) $(LDFLAGS) -lm -o $@
