@@ -1,5 +1,6 @@
 """One export from start to finish: close the graph, build and check a target, write it and sum it up."""
 
+import re
 from collections.abc import Iterable
 from contextlib import ExitStack
 from hashlib import sha256
@@ -36,10 +37,13 @@ def export(
     features: bool = False,
     web_runtime: Path | None = None,
     frame_ms: int | None = None,
+    prefix: str = "",
 ) -> dict[str, str]:
     """Write `target` to `output`, and return the summary's lines by heading. On failure nothing is written."""
     if frame_ms not in (None, *range(STEP_MS, LONGEST_FRAME_MS + 1, STEP_MS)):
         raise KwsError(f"--frame-ms must be a multiple of {STEP_MS} up to {LONGEST_FRAME_MS}, not {frame_ms}.")
+    if not re.fullmatch("([a-z][a-z0-9]{0,15})?", prefix):
+        raise KwsError(f"--prefix must be up to 16 of a to z and 0 to 9, starting with a letter, not {prefix!r}.")
     _check_output(output, target, (each.model.path for each in detector.keyword_sets))
     sets = fewest_sets(detector.keyword_sets)
     steps = steps_a_frame(sets, frame_ms and frame_ms // STEP_MS)
@@ -50,7 +54,7 @@ def export(
     by_step = target not in FILE_SUFFIXES or not all(each.model.is_legacy for each in sets)
     graph, expected = closed_graph(sets, keywords, steps, by_step), Expected.of(sets, detector.keywords, steps)
     int8 = target not in FILE_SUFFIXES if int8 is None else int8
-    job = Job(detector, graph, steps, expected, output, int8, features, web_runtime)
+    job = Job(detector, graph, steps, expected, output, int8, features, web_runtime, prefix)
     built = import_module(f"kws_export.targets.{MODULES[target]}").build(job)
     if target in FILE_SUFFIXES:
         built.files[output.with_name(f"{output.name}.{NOTICES.name}")] = NOTICES.read_bytes()

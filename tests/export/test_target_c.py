@@ -1,4 +1,4 @@
-"""The c target, compiled for this machine and for a bare Cortex-M4."""
+"""The c target, compiled for this machine, a bare Cortex-M4 and bare 32-bit RISC-V."""
 
 import re
 import shutil
@@ -47,6 +47,17 @@ int main(void) {
     while (fread(row, sizeof row, 1, stdin)) kws_trigger_update(&detector.trigger, row[0], row[1], detector.thresholds);
     kws_trigger_fire(&detector.trigger);
 }
+"""
+# demo.c, reading a file, since a bare machine's standard input never ends.
+FILE_DEMO = """
+#include <stdio.h>
+static FILE *audio;
+#undef stdin
+#define stdin audio
+#define main demo
+#include "demo.c"
+#undef main
+int main(void) { return !(audio = fopen("audio.raw", "rb")) || demo(1, NULL); }
 """
 
 
@@ -100,9 +111,19 @@ def test_it_fits_and_runs_on_a_bare_cortex_m4(tiny):
         int(re.search(rf"(\d+) {what}", printed)[1]) for what in ("bytes of flash", "bytes of RAM", "instructions")
     )
     assert flash <= 220 << 10 and ram <= 32 << 10
-    assert instructions < 0.92e6  # counted, so the same on any machine
+    assert instructions < 0.45e6  # counted, so the same on any machine
     symbols = subprocess.run(["arm-none-eabi-nm", folder / "kws_m4.elf"], capture_output=True, text=True).stdout
     assert "kws_process" in symbols and not re.search("malloc|sbrk|fopen", symbols)
+
+
+def test_it_runs_on_bare_32_bit_risc_v(tiny):
+    require_programs("riscv64-unknown-elf-gcc", "qemu-system-riscv32")
+    folder, detector = tiny
+    to_int16(speech()).tofile(folder / "audio.raw")
+    (folder / "file_demo.c").write_text(FILE_DEMO)
+    printed = make(folder, "check-riscv", "file_demo-riscv", f"RISCV_CFLAGS={STRICT}")
+    assert "matches the reference" in printed
+    assert_same(parsed(printed), detector, speech())
 
 
 def test_a_longer_frame_changes_no_event_however_the_audio_ends(tiny, tmp_path):
@@ -118,7 +139,7 @@ def test_the_trigger_matches_pythons(tmp_path):
     require_programs("cc")
     export(*RIVALS, "--target", "c", "--model", "tiny", "-s", "hey=0.3", "-o", tmp_path)
     (tmp_path / "trigger_demo.c").write_text(TRIGGER_DEMO)
-    sources = ["trigger_demo.c", "kws.c", "kws_model.c", "kws_trigger.c"]
+    sources = ["trigger_demo.c", *c_library.SOURCES]
     subprocess.run(["cc", *sources, "-lm", "-o", "kws_demo"], cwd=tmp_path, check=True)
     detector = Detector(RIVALS, model="tiny", sensitivity={"hey": 0.3})
     assert len(set(detector.rivalry.patience)) > 2 and any(detector.rivalry.ranks)
@@ -165,9 +186,8 @@ def test_no_tensor_is_overwritten_before_its_last_use(steps):
 
 
 def test_wrong_c_is_caught_and_the_folder_is_untouched(tiny, monkeypatch):
-    folder, generated = tiny[0], c_library._generated
-    before = contents(folder)
-    monkeypatch.setattr(c_library, "_generated", lambda graph: generated(graph).replace("tanhf(", "sinf("))
+    folder, before = tiny[0], contents(tiny[0])
+    monkeypatch.setattr(c_library, "_prefixed", lambda text, prefix: text.replace("tanhf(", "sinf("))
     assert "DIFFERS" in export(*KEYWORDS, "--model", "tiny", "--target", "c", "-o", folder, succeeds=False)
     assert contents(folder) == before
 

@@ -20,6 +20,7 @@ class Job:
     int8: bool
     features: bool = False
     web_runtime: Path | None = None
+    prefix: str = ""  # of every name in C
 
     @property
     def frame_length(self) -> int:

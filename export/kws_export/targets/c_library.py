@@ -1,8 +1,10 @@
 """The `c` target: the graph as generated C99, inside a small library with triggering."""
 
 import math
+import re
 import shutil
 import subprocess
+from importlib.metadata import version
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import NamedTuple
@@ -24,6 +26,7 @@ from kws_runtime.errors import ModelError
 TEMPLATES = Path(__file__).with_name("c")
 # All that a program needs of an export.
 SOURCES, INCLUDED = ("kws.c", "kws_model.c", "kws_trigger.c"), ("kws.h", "kws_config.h", "kws_graph.inc")
+FLAGS = ("-O2", "-funroll-loops", "-ffp-contract=fast", "-fno-math-errno")  # for speed on a microcontroller
 C_TYPES: dict[int, str] = {
     TensorProto.FLOAT: "float",
     TensorProto.INT32: "int32_t",
@@ -58,11 +61,13 @@ def build(job: Job) -> Built:
     values = {value.name: value for value in (*typed.input, *typed.output, *typed.value_info)}
     buffers = _buffers(graph, values)
     code = generate(graph, values, {name: buffer.address for name, buffer in buffers.items()})
-    files = _rendered(job, checked, buffers, list(state_shapes(graph)), code.calls)
-    files["kws_graph.inc"] = code.definitions.encode()
+    texts = _rendered(job, checked, buffers, list(state_shapes(graph)), code.calls)
+    texts["kws_graph.inc"] = code.definitions
+    files = {_prefixed(name, job.prefix): _prefixed(text, job.prefix).encode() for name, text in texts.items()}
     files["reference.json"] = checked.reference_vectors("samples")
     ram = sum(size * BYTES[kind] for kind, size in _arrays(buffers).values())
-    notes = {"Memory": f"{in_kilobytes(ram)} of RAM for state and working space", "Compiled": _compiled_check(files)}
+    notes = {"Memory": f"{in_kilobytes(ram)} of RAM for state and working space"}
+    notes["Compiled"] = _compiled_check(files, [_prefixed(name, job.prefix) for name in SOURCES])
     return Built({job.output / name: content for name, content in files.items()}, graph, code.size, checked, notes)
 
 
@@ -84,7 +89,9 @@ def _arrays(buffers: dict[str, Buffer]) -> dict[str, tuple[str, int]]:
     return {buffer.array: (buffer.kind, buffer.offset + buffer.size) for buffer in by_end}
 
 
-def _rendered(job: Job, checked: Checked, buffers: dict[str, Buffer], states: list[str], calls: list[str]) -> dict[str, bytes]:
+def _rendered(
+    job: Job, checked: Checked, buffers: dict[str, Buffer], states: list[str], calls: list[str]
+) -> dict[str, str]:
     final_state = checked.final_state()
     compared = [name for name in states if not name.endswith(UNSTEADY_STATE)]
     fields = settings(job) | {
@@ -94,6 +101,10 @@ def _rendered(job: Job, checked: Checked, buffers: dict[str, Buffer], states: li
         "calls": calls,
         "sources": SOURCES,
         "included": INCLUDED,
+        "flags": FLAGS,
+        "library": f"{job.prefix}_kws" if job.prefix else "kws",
+        "version": version("kws"),
+        "description": "Offline wake-word detection, with its keywords built in.",
         "reference_samples": (checked.inputs[:REFERENCE_FRAMES] * 32768).astype(int).tolist(),
         "reference_scores": checked.probed["scores"][:REFERENCE_FRAMES].tolist(),
         "reference_state": {name: final_state[name].ravel().tolist() for name in compared},
@@ -106,10 +117,17 @@ def _rendered(job: Job, checked: Checked, buffers: dict[str, Buffer], states: li
     )
     templates.filters |= {"string": _string_literal, "real": lambda number: f"{number:.8e}f"}
     return {
-        name.removesuffix(".j2"): templates.get_template(name).render(fields).encode()
+        name.removesuffix(".j2"): templates.get_template(name).render(fields)
         for name in loader.list_templates()
         if name != "kernels.c"  # which is part of kws_model.c
     }
+
+
+def _prefixed(text: str, prefix: str) -> str:
+    """The names of files, functions, types and macros. No keyword can match, as `_string_literal` writes it."""
+    if not prefix:
+        return text
+    return re.sub(r"\bKWS_", f"{prefix.upper()}_KWS_", re.sub(r"\bkws(?=[_.]\w)", f"{prefix}_kws", text))
 
 
 def _string_literal(text: str) -> str:
@@ -118,7 +136,7 @@ def _string_literal(text: str) -> str:
     return '"' + "".join(c.decode() if c.isalnum() or c == b" " else f"\\{c[0]:03o}" for c in characters) + '"'
 
 
-def _compiled_check(files: dict[str, bytes]) -> str:
+def _compiled_check(files: dict[str, bytes], sources: list[str]) -> str:
     compiler = shutil.which("cc")
     if not compiler:
         return "no, since there is no `cc` here. Run check.c with your own compiler."
@@ -126,8 +144,7 @@ def _compiled_check(files: dict[str, bytes]) -> str:
         for name in filter(lambda name: "/" not in name, files):
             Path(folder, name).write_bytes(files[name])
         program = str(Path(folder, "kws_check"))
-        sources = ["check.c", *SOURCES]
-        for command in ([compiler, "-std=c99", *sources, "-lm", "-o", program], [program]):
+        for command in ([compiler, "-std=c99", "check.c", *sources, "-lm", "-o", program], [program]):
             result = subprocess.run(command, cwd=folder, capture_output=True, text=True, errors="replace")
             if result.returncode:
                 reason = (result.stderr or result.stdout).strip()[:1000]

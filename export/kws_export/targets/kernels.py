@@ -28,11 +28,15 @@ def kernel_for(
     node: onnx.NodeProto, constants: Mapping[str, np.ndarray], shapes: Mapping[str, tuple[int, ...]]
 ) -> Kernel | None:
     variables, attributes = [name for name in node.input if name not in constants], attributes_of(node)
-    if len(variables) != 1 or any(np.any(np.array(attributes.get(key, plain)) != plain) for key, plain in PLAIN.items()):
+    if len(variables) != 1 or any(
+        np.any(np.array(attributes.get(key, plain)) != plain) for key, plain in PLAIN.items()
+    ):
         return None
     source, given = variables[0], [constants[name] for name in node.input if name in constants]
     # Where each element of the input and the output lies.
-    x, y = (np.arange(math.prod(shapes[name]), dtype=np.int32).reshape(shapes[name]) for name in (source, node.output[0]))
+    x, y = (
+        np.arange(math.prod(shapes[name]), dtype=np.int32).reshape(shapes[name]) for name in (source, node.output[0])
+    )
     match node.op_type, node.input[:].index(source), given:
         case "QuantizeLinear", 0, [step, zero] if step.size == 1 and zero.dtype == np.uint8:
             return Kernel("quantise", source, (x.size, step.item(), zero.item()))

@@ -24,6 +24,7 @@ TARGETS = ["onnx", "portable", "c", "esphome", "web"]
 @click.option("--target", type=click.Choice(TARGETS), default="onnx", show_default=True)
 @click.option("--int8/--float", default=None, help="The arithmetic.  [default: float for files, int8 for folders]")
 @click.option("--features", is_flag=True, help="portable: take log-mel features in place of samples.")
+@click.option("--prefix", default="", metavar="NAME", help="c: start every name with NAME_, to link several exports.")
 @click.option(
     "--frame-ms",
     type=int,
@@ -43,6 +44,7 @@ def command(
     target: str,
     int8: bool | None,
     features: bool,
+    prefix: str,
     frame_ms: int | None,
     web_runtime: Path | None,
     keywords_file: Path | None,
@@ -59,6 +61,8 @@ def command(
     esphome   an ESPHome component and an example, with the tiny model unless you name another
     web       a page that listens in the browser
     """
+    if prefix and target != "c":
+        raise click.UsageError("--prefix goes with --target c.")
     if features and target != "portable":
         raise click.UsageError("--features goes with --target portable.")
     if (
@@ -71,6 +75,6 @@ def command(
     from kws_export.exporting import export
 
     detector = build_detector(keywords, keywords_file, sensitivity, model, language)
-    for heading, text in export(detector, output, target, int8, features, web_runtime, frame_ms).items():
+    for heading, text in export(detector, output, target, int8, features, web_runtime, frame_ms, prefix).items():
         lines = textwrap.wrap(text, LINE_WIDTH - HEADING_WIDTH, break_long_words=False, break_on_hyphens=False)
         click.echo(heading.ljust(HEADING_WIDTH) + ("\n" + " " * HEADING_WIDTH).join(lines))

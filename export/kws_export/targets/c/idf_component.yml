@@ -1,0 +1,3 @@
+version: "{{ version }}"
+description: {{ description }}
+license: Apache-2.0

@@ -1,0 +1,3 @@
+name: {{ library }}
+build:
+  cmake: .
