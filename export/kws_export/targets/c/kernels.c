@@ -1,4 +1,15 @@
 /* Written by hand, for the operators that take most of the time. Each matmul keeps a tile of its sums in registers. */
+#if defined(__GNUC__)
+#define KERNEL static __attribute__((noinline, unused))
+#define INLINED_KERNEL static inline __attribute__((always_inline, unused))
+#define NOT_UNROLLED _Pragma("GCC unroll 1") /* or it runs out of registers */
+#define WORD_ALIGNED __attribute__((aligned(4)))
+#else
+#define KERNEL static
+#define INLINED_KERNEL static inline
+#define NOT_UNROLLED
+#define WORD_ALIGNED
+#endif
 #define TILE 4
 #define EACH_OF_TILE(DO) DO(0) DO(1) DO(2) DO(3) /* spelt out, since -Os would not unroll a loop */
 
@@ -70,7 +81,7 @@ INLINED_KERNEL void matmul_float(const float *x, float *y, int tiles, const int3
         }
 }
 
-/* The same, a position at a time, where most weights are zero, as in mel filters. Channel c's end at ends[c]. */
+/* The same, a position at a time, where most weights are zero, as in mel filters. Channel c's stop at ends[c]. */
 KERNEL void matmul_sparse(const float *x, float *y, int positions, const int32_t *sources, const int32_t *targets,
                           int channels, int stride, const float *bias, const int32_t *ends, const int32_t *taps,
                           const float *weights) {
