@@ -6,6 +6,7 @@ from itertools import pairwise
 import numpy as np
 
 from kws_runtime.audio.speech import find_phrase
+from kws_runtime.keywords.budgets import STEP_PENALTY
 from kws_runtime.keywords.enrol.copies import Encoder, clean_copies, roughened
 from kws_runtime.keywords.enrol.takes import Take
 from kws_runtime.keywords.template import Template
@@ -23,6 +24,8 @@ SHRINKAGE = 1.5
 # A state's credit is held to the first of these times the number of states, since other speech soon falls behind a
 # longer chain; and to the second, against a phrase with one word changed.
 FALSE_ALARM_COST, NEAR_MISS_COST = 0.0036, 0.062
+# A template that fits its takes backwards nearly as well would fit much else. It gets at most this share of that cost.
+BACKWARDS_SHARE = 0.5
 
 
 def fit_template(encoder: Encoder, takes: Sequence[Take]) -> Template:
@@ -32,7 +35,11 @@ def fit_template(encoder: Encoder, takes: Sequence[Take]) -> Template:
     spans = [find_phrase(copy) or slice(0, len(copy) - LAG * STEP_LENGTH) for copy in copies]
     steps = [slice(span.start // STEP_LENGTH, span.stop // STEP_LENGTH + LAG) for span in spans]
     weights = fit_weights(embeddings, steps).astype(np.float32)
-    return Template(weights, min(FALSE_ALARM_COST * weights.shape[1], NEAR_MISS_COST))
+    backwards = np.mean([_cost(_costs(encoder.embeddings(copy[::-1].copy()), weights)) for copy in copies])
+    states = weights.shape[1]
+    return Template(
+        weights, min(FALSE_ALARM_COST * states, NEAR_MISS_COST, BACKWARDS_SHARE * float(backwards) / states)
+    )
 
 
 def fit_weights(embeddings: Sequence[np.ndarray], spans: Sequence[slice]) -> np.ndarray:
@@ -53,7 +60,7 @@ def fit_weights(embeddings: Sequence[np.ndarray], spans: Sequence[slice]) -> np.
         weights = directions + np.outer(unit, UNLIKE_LOGIT - centre @ directions)
         # A copy that is too short for a step in each state keeps its even spacing.
         edges = [
-            align(0.5 + 0.5 * np.tanh(copy[0] @ weights / 2)) if copy.shape[1] >= states else own
+            align(_costs(copy[0], weights)) if copy.shape[1] >= states else own
             for copy, own in zip(embeddings, edges, strict=True)
         ]
     return weights
@@ -69,6 +76,17 @@ def align(costs: np.ndarray) -> np.ndarray:
     for has_entered in (totals[:, :-1] <= totals[:, 1:]).T[::-1]:
         edges.append(int(np.flatnonzero(has_entered[: edges[-1]])[-1]))
     return np.array(edges[::-1])
+
+
+def _costs(embeddings: np.ndarray, weights: np.ndarray) -> np.ndarray:
+    return STEP_PENALTY + 0.5 + 0.5 * np.tanh(embeddings @ weights / 2)
+
+
+def _cost(costs: np.ndarray) -> float:
+    """Of the cheapest path. Without a step for each state there is none, and every state counts as missed."""
+    if len(costs) < costs.shape[1]:
+        return costs.shape[1]
+    return sum(costs[first:last, state].sum() for state, (first, last) in enumerate(pairwise(align(costs))))
 
 
 def _by_state(versions: np.ndarray, edges: np.ndarray) -> np.ndarray:
