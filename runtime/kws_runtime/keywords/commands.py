@@ -50,5 +50,5 @@ def _lenient(keyword_set: KeywordSet) -> KeywordSet:
     if not tables:
         return keyword_set
     lowest = model.field("word_slack") - model.field("allowance_offsets")[NEAR_MISS] - NEAR_MISS_GRANT
-    cutoffs = np.clip(np.float32(lowest), tables.cutoffs - FALSE_ALARM_GRANT, tables.cutoffs)
+    cutoffs = (tables.cutoffs - FALSE_ALARM_GRANT).clip(lowest, tables.cutoffs)
     return replace(keyword_set, tables=replace(tables, cutoffs=cutoffs))
