@@ -162,6 +162,18 @@ def test_the_default_track_is_read(suffix, make, read):
     assert message is None and lateness(samples) == pytest.approx(0, abs=0.02)
 
 
+@pytest.mark.parametrize("suffix", ["mp3", "aac"])
+def test_a_broadcast_joined_in_the_middle_of_a_frame_is_not_taken_for_raw_audio(suffix, make):
+    samples, _ = read_what_there_is(piped(make(suffix, "-i x.wav -b:a 64k")[1001:]), raw=RawFormat())
+    assert lateness(samples) == pytest.approx(0, abs=0.25)
+
+
+@pytest.mark.parametrize("suffix", ["ts", "flv"])
+def test_a_piped_container_that_cannot_be_read_is_not_taken_for_raw_audio(suffix, make):
+    samples, message = read_what_there_is(piped(make(suffix, "-i x.wav -c:a aac")), raw=RawFormat())
+    assert "not audio that can be read" in message and not len(samples)
+
+
 @pytest.mark.parametrize("rate", [8000, 22050, 44100])
 @pytest.mark.parametrize("suffix", ["mp3", "aac"])
 def test_bare_frames_are_not_taken_for_raw_audio(suffix, rate, make):

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from kws_runtime.audio.channels import Samples
 from kws_runtime.audio.conversion import Block, Converter, RawFormat
 from kws_runtime.audio.pcm import Pcm, decode_pcm, read_wav_header
-from kws_runtime.audio.signatures import has_header, is_mp4
+from kws_runtime.audio.signatures import has_header, is_broadcast, is_mp4
 from kws_runtime.audio.source import DamageError, Source
 from kws_runtime.errors import AudioError
 
@@ -76,7 +76,7 @@ class Decoder:
         source, raw = self._source, self._raw
         if not source.peek(1):
             raise AudioError("is empty.")
-        if raw and not has_header(source):
+        if raw and not has_header(source) and (raw.is_stated or not is_broadcast(source)):
             if not raw.is_stated:
                 self._notify(f"has no header, so it is read as {raw.encoding} at {raw.sample_rate} Hz, mono.")
             yield from decode_pcm(source, Pcm(raw.sample_rate, raw.channels, raw.encoding))

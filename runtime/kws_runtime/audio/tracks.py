@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from kws_runtime.audio.conversion import Block, check_format
 from kws_runtime.audio.ogg import OggPages
-from kws_runtime.audio.signatures import TAGS
+from kws_runtime.audio.signatures import LARGEST_FRAME_BYTES, TAGS
 from kws_runtime.errors import AudioError
 
 # Playlists and other formats that name further files or URLs are left out, and no protocol is allowed.
@@ -26,7 +26,6 @@ JITTER_SECONDS, EXACT_SECONDS = 0.1, 0.005  # by which timestamps may run ahead,
 LONGEST_GAP_SECONDS = 3600  # where no length is declared; beyond it a timestamp is taken to be damaged
 MOST_SILENT_SECONDS = 12 * 3600  # in all the gaps together, since a declared length may be damaged too
 FRAMING_BYTES = 64  # between Matroska's packets, at most
-LARGEST_FRAME_BYTES = 2048  # of MP3
 PADDING_FRAMES = 3  # that an MP3's tag counts and a player trims, at most
 FRAMES_AFTER_A_TAG = 3  # a picture in a tag can pass for fewer
 MOST_FAILED_READS = 10_000
