@@ -265,3 +265,13 @@ def test_with_each_a_phrase_does_not_hide_the_word_in_it(jobs):
     assert len(events(detect(*arguments))) == 4
     found = sorted(keyword for keyword, _ in events(detect("--each", *arguments)))
     assert found == sorted(2 * ["computer", "hey computer", "smart mirror"])
+
+
+@pytest.mark.parametrize("labels", ["-", "list.txt", "take.txt"])
+def test_labels_replace_no_input_and_make_no_folder_named_for_a_pipe(labels, folder):
+    shutil.copy("clean.wav", "take.txt")
+    Path("list.txt").write_text("hey computer\n")
+    before = {path: path.read_bytes() for path in folder.iterdir()}
+    result = CliRunner().invoke(main, ["detect", "--keywords-file", "list.txt", "--labels", labels, "take.txt"])
+    assert result.exit_code == 2 and "--labels" in result.stderr
+    assert {path: path.read_bytes() for path in folder.iterdir()} == before

@@ -64,8 +64,9 @@ def command(
         from kws.cli.scanning import Scan, count_workers, scan_file, scan_in_parallel
 
         files, problems = _find_files(inputs)
-        if labels and options["keywords_file"] and labels.resolve() == options["keywords_file"].resolve():
-            raise click.UsageError("--labels would overwrite the list of keywords. Choose another name.")
+        read = [*inputs, *filter(None, [options["keywords_file"]])]
+        if labels and os.path.isfile(labels) and os.path.realpath(labels) in map(os.path.realpath, read):  # noqa: PTH113
+            raise click.UsageError("--labels would overwrite the list of keywords or an input. Choose another name.")
         raw = _raw_format(rate, channels, encoding)
         plots = _output_paths("--plot", plot, PLOT_SUFFIXES, files)
         label_files = _output_paths("--labels", labels, LABEL_SUFFIXES, files)
@@ -118,7 +119,7 @@ def _output_paths(
     """Where each file's output goes. A folder mirrors the inputs, so that equal names do not collide."""
     if target is None:
         return [None] * len(files)
-    if target.is_dir() or not (target.suffix or target.exists()):
+    if target.is_dir() or not (target.suffix or target.exists() or str(target) == "-"):
         paths = [Path(os.path.abspath("stdin" if file == "-" else file)) for file in files]  # noqa: PTH100
         common = os.path.commonpath([path.parent for path in paths])
         return [target / f"{path.relative_to(common)}{suffixes[0]}" for path in paths]
