@@ -1,5 +1,6 @@
 """What a detector reports."""
 
+from collections.abc import Iterable
 from typing import Any, NamedTuple
 
 
@@ -27,6 +28,10 @@ class Detection(_Event):
         """The same event this much later, but with no time after `latest`."""
         time, start, end = (min(round(each + seconds, 6), latest) for each in (self.time, self.start, self.end))
         return Detection(self.keyword, time, self.score, start, end)
+
+    @classmethod
+    def _make(cls, iterable: Iterable[Any]) -> "Detection":  # type: ignore[override]
+        return cls(*iterable)
 
     def _asdict(self) -> dict[str, Any]:
         return super()._asdict() | {"start": self.start, "end": self.end}

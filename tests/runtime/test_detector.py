@@ -281,3 +281,16 @@ def test_bad_samples_are_refused_and_lose_nothing(samples, advice, detector):
 def test_bad_settings_are_refused(arguments):
     with pytest.raises(kws.KwsError):
         kws.Detector(**arguments)
+
+
+@pytest.mark.parametrize("suffix", [".onnx", ".kws"])
+def test_a_path_that_cannot_be_looked_up_is_a_model_error(suffix):
+    path = "a" * 300 + suffix  # it fails as one in a locked folder does, and for root too
+    with pytest.raises(kws.ModelError, match="cannot be read"):
+        kws.Detector(path)
+    with pytest.raises(kws.ModelError, match="cannot be read"):
+        kws.Detector("hey computer", model=path)
+
+
+def test_a_detection_is_made_from_a_row_as_any_named_tuple_is():
+    assert kws.Detection._make(["stop", 2.0, 0.9]).end == 2.0

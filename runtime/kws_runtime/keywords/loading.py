@@ -15,7 +15,7 @@ from kws_runtime.keywords.set import TYPED_THRESHOLD, Keyword, KeywordSet, joine
 from kws_runtime.keywords.template import Template
 from kws_runtime.keywords.tokens import Spoken, tokenise
 from kws_runtime.legacy import models as legacy
-from kws_runtime.model.file import Model, damaged, load_model, parse_model
+from kws_runtime.model.file import Model, damaged, is_file, load_model, parse_model
 
 MOST_KEYWORDS, FILES_KEPT = 1000, 8
 MODEL_SUFFIXES, ENROLMENT_SUFFIX = (".onnx", ".ort"), ".kws"
@@ -91,7 +91,7 @@ def keyword_file(keyword: str | PathLike[str]) -> Path | None:
     path = Path(keyword)
     if isinstance(keyword, str) and path.suffix.lower() not in (*MODEL_SUFFIXES, ENROLMENT_SUFFIX):
         return None
-    if not path.is_file():
+    if not is_file(path):
         raise ModelError(f"There is no keyword file {path}. Check the path.")
     return path
 

@@ -89,12 +89,20 @@ def load_model(name: str | Path) -> Model:
     """A bundled model by name, or any by path. Detectors on the same unchanged file share one."""
     bundled = bundled_models()
     path = BUNDLED / f"{name}.onnx" if name in bundled else Path(name)
-    if not path.is_file():
+    if not is_file(path):
         raise ModelError(f"There is no model {str(name)!r}. Give {', '.join(map(repr, bundled))} or a file's path.")
     status = path.stat()
     if status.st_size > LARGEST_BYTES:
         raise ModelError(f"{path} is over {LARGEST_BYTES >> 20} MB, too large to be a kws model. Check the path.")
     return _load(path.resolve(), status.st_mtime_ns, status.st_size)
+
+
+def is_file(path: Path) -> bool:
+    """A folder on the way may be locked, which is not the same as the file being absent."""
+    try:
+        return path.is_file()
+    except OSError as error:
+        raise ModelError(f"{path} cannot be read: {error.strerror}.") from None
 
 
 @lru_cache(maxsize=8)
