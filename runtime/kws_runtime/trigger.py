@@ -1,6 +1,8 @@
 """From scores to events: one an utterance, for the keyword that fits best. The C and web exports have the same rule."""
 
 from collections.abc import Sequence
+from functools import partial
+from itertools import takewhile
 from typing import NamedTuple
 
 import numpy as np
@@ -11,6 +13,7 @@ from kws_runtime.steps import STEP_SECONDS
 
 END_LAG = 2  # steps from a phrase's end to its best score
 OVERLAP = 3  # a phrase that starts more steps than this before another's end is the same utterance
+MOST_WAITING = 2
 USUAL_AGE = 25  # steps from a phrase's start to its crossing, where only scores were kept
 
 
@@ -25,55 +28,72 @@ class _Candidate(NamedTuple):
 
 
 class Trigger:
-    """`update` needs to see only the steps with a score above its threshold, and the one that is `due`."""
+    """The best keyword of an utterance waits, and beside it that of the next, since one longer phrase may hold both."""
 
     def __init__(self, names: Sequence[str], thresholds: np.ndarray, rivalry: Rivalry) -> None:
         self._names, self._thresholds, (self._patience, self._ranks) = names, thresholds, rivalry
-        self._best: _Candidate | None = None
+        self._waiting: list[_Candidate] = []
         self.last_end = -(1 << 30)
         self.due = 0  # the step at which an event is to come, if any is
 
     def update(self, step: int, scores: np.ndarray, ages: np.ndarray) -> list[Detection]:
         """Take step number `step`, counted from 1. `ages` are the steps since each keyword's phrase began."""
-        found: list[Detection] = []
+        found, waiting = list[Detection](), self._waiting
         for keyword in np.flatnonzero(scores > self._thresholds).tolist():
-            start, best = step - int(ages[keyword]), self._best
+            start, score = step - int(ages[keyword]), float(scores[keyword])
             if start < self.last_end - OVERLAP:
                 continue
-            if best and start >= best.end - OVERLAP and start > best.start + OVERLAP:
-                found, best = found + self.fire(step), None
-            new = _Candidate(keyword, float(scores[keyword]), start, step - END_LAG, step + self._patience[keyword])
-            if not best or (self._ranks[keyword], new.score) > (self._ranks[best.keyword], best.score):
-                self._best = new._replace(due=best.due) if best and best.keyword == keyword else new
-                self.due = self._best.due
-        return found + self.fire(step) if self._best and step >= self.due else found
+            place = len(list(takewhile(partial(_is_before, start=start), waiting)))
+            if place == MOST_WAITING:
+                found.append(self._fire_first(step))
+                place -= 1
+            rival = waiting[place] if place < len(waiting) else None
+            if not rival or (self._ranks[keyword], score) > (self._ranks[rival.keyword], rival.score):
+                due = rival.due if rival and rival.keyword == keyword else step + self._patience[keyword]
+                waiting[place:] = [_Candidate(keyword, score, start, step - END_LAG, due)]
+        self._set_due()
+        while 0 < self.due <= step:
+            found.append(self._fire_first(step))
+        return found
 
     def fire(self, step: int) -> list[Detection]:
-        """The event that is waiting, if there is one."""
-        best, self._best, self.due = self._best, None, 0
-        if not best:
-            return []
-        self.last_end = best.end
-        time, start, end = (round(max(each, 0) * STEP_SECONDS, 6) for each in (step, best.start, best.end))
-        return [Detection(self._names[best.keyword], time, best.score, start, end)]
+        """The events that are waiting."""
+        return [self._fire_first(step) for _ in range(len(self._waiting))]
 
     def run(self, before: int, scores: np.ndarray, ages: np.ndarray) -> list[Detection]:
         """Take the (steps, keywords) that follow step number `before`."""
         found = []
         for row in [*np.flatnonzero((scores > self._thresholds).any(1)).tolist(), len(scores)]:
-            if 0 < self.due <= before + row:
-                found += self.fire(self.due)
+            while 0 < self.due <= before + row:
+                found.append(self._fire_first(self.due))
             if row < len(scores):
                 found += self.update(before + row + 1, scores[row], ages[row])
         return found
 
     def go_on_from(self, earlier: "Trigger") -> None:
-        """What `earlier` has heard is not to fire twice. An event that waits there moves here, if its keyword does."""
-        self.last_end, best = earlier.last_end, earlier._best
-        if best and (name := earlier._names[best.keyword]) in self._names:
-            self._best, self.due, earlier._best = best._replace(keyword=self._names.index(name)), best.due, None
-        elif best:
-            self.last_end = best.end
+        """What `earlier` has heard is not to fire twice. Events that wait there move here, if their keywords do."""
+        self.last_end, names = earlier.last_end, [earlier._names[each.keyword] for each in earlier._waiting]
+        if set(names) <= set(self._names):
+            moved = zip(earlier._waiting, map(self._names.index, names), strict=True)
+            self._waiting, earlier._waiting = [each._replace(keyword=keyword) for each, keyword in moved], []
+            self._set_due()
+        else:
+            self.last_end = earlier._waiting[-1].end
+
+    def _fire_first(self, step: int) -> Detection:
+        best = self._waiting.pop(0)
+        self.last_end = best.end
+        self._set_due()
+        time, start, end = (round(max(each, 0) * STEP_SECONDS, 6) for each in (step, best.start, best.end))
+        return Detection(self._names[best.keyword], time, best.score, start, end)
+
+    def _set_due(self) -> None:
+        self.due = min((each.due for each in self._waiting), default=0)
+
+
+def _is_before(candidate: _Candidate, start: int) -> bool:
+    """Whether a phrase that starts then is a later utterance."""
+    return start >= candidate.end - OVERLAP and start > candidate.start + OVERLAP
 
 
 class SeparateTriggers:

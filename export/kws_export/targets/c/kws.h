@@ -29,13 +29,18 @@ extern const int kws_patience[KWS_KEYWORDS]; /* the steps that each waits for a 
 extern const int kws_ranks[KWS_KEYWORDS];    /* a higher rank wins, whatever the scores */
 
 typedef struct {
+    int64_t start, end, due; /* in steps since the last reset */
+    int keyword;
+    float score;
+} kws_candidate;
+
+typedef struct {
     kws_handler *handler;
     void *context;
     uint64_t latest;             /* no detection is dated after this sample */
     int64_t step, last_end;      /* in steps since the last reset */
-    int64_t start, end, due;     /* of the best candidate, likewise; `due` is 0 if there is none */
-    int keyword;
-    float score;
+    kws_candidate waiting[2];    /* the best of one utterance, and of the next */
+    int count;
 } kws_trigger;
 
 /* One stream. It is too large for most stacks: make it static. */

@@ -3,7 +3,7 @@
 
 void kws_trigger_reset(kws_trigger *trigger) {
     trigger->latest = UINT64_MAX;
-    trigger->step = trigger->due = 0;
+    trigger->step = trigger->count = 0;
     trigger->last_end = INT32_MIN;
 }
 
@@ -12,24 +12,40 @@ static uint64_t sample_at(const kws_trigger *trigger, int64_t step) {
     return sample < trigger->latest ? sample : trigger->latest;
 }
 
-int kws_trigger_fire(kws_trigger *trigger) {
-    if (!trigger->due) return 0;
-    trigger->due = 0;
-    trigger->last_end = trigger->end;
+static void fire_first(kws_trigger *trigger) {
+    const kws_candidate best = trigger->waiting[0];
+    trigger->waiting[0] = trigger->waiting[1];
+    trigger->count--;
+    trigger->last_end = best.end;
     const kws_detection detection = {
-        .keyword = trigger->keyword,
+        .keyword = best.keyword,
         .sample = sample_at(trigger, trigger->step),
-        .score = trigger->score,
-        .start = sample_at(trigger, trigger->start < trigger->end ? trigger->start : trigger->end),
-        .end = sample_at(trigger, trigger->end),
+        .score = best.score,
+        .start = sample_at(trigger, best.start < best.end ? best.start : best.end),
+        .end = sample_at(trigger, best.end),
     };
     if (trigger->handler) trigger->handler(&detection, trigger->context);
-    return 1;
 }
 
-static bool beats_the_best(const kws_trigger *trigger, int keyword, float score) {
-    const int rank = kws_ranks[keyword], best_rank = kws_ranks[trigger->keyword];
-    return rank == best_rank ? score > trigger->score : rank > best_rank;
+int kws_trigger_fire(kws_trigger *trigger) {
+    const int found = trigger->count;
+    while (trigger->count) fire_first(trigger);
+    return found;
+}
+
+static bool is_before(const kws_candidate *candidate, int64_t start) {
+    return start >= candidate->end - KWS_OVERLAP && start > candidate->start + KWS_OVERLAP;
+}
+
+static bool beats(const kws_candidate *rival, int keyword, float score) {
+    const int rank = kws_ranks[keyword], rival_rank = kws_ranks[rival->keyword];
+    return rank == rival_rank ? score > rival->score : rank > rival_rank;
+}
+
+static bool is_due(const kws_trigger *trigger) {
+    for (int place = 0; place < trigger->count; place++)
+        if (trigger->step >= trigger->waiting[place].due) return true;
+    return false;
 }
 
 int kws_trigger_update(kws_trigger *trigger, const float *scores, const float *ages, const float *thresholds) {
@@ -39,14 +55,16 @@ int kws_trigger_update(kws_trigger *trigger, const float *scores, const float *a
         if (!(scores[keyword] > thresholds[keyword])) continue;
         const int64_t start = step - (int32_t)ages[keyword];
         if (start < trigger->last_end - KWS_OVERLAP) continue; /* the utterance that has fired */
-        if (trigger->due && start >= trigger->end - KWS_OVERLAP && start > trigger->start + KWS_OVERLAP)
-            found += kws_trigger_fire(trigger); /* a later utterance */
-        if (trigger->due && !beats_the_best(trigger, keyword, scores[keyword])) continue;
-        if (!trigger->due || trigger->keyword != keyword) trigger->due = step + kws_patience[keyword];
-        trigger->keyword = keyword;
-        trigger->score = scores[keyword];
-        trigger->start = start;
-        trigger->end = step - KWS_END_LAG;
+        int place = 0;
+        while (place < trigger->count && is_before(&trigger->waiting[place], start)) place++;
+        if (place == 2) fire_first(trigger), found++, place--;
+        kws_candidate *rival = &trigger->waiting[place];
+        const bool has_rival = place < trigger->count;
+        if (has_rival && !beats(rival, keyword, scores[keyword])) continue;
+        const int64_t due = has_rival && rival->keyword == keyword ? rival->due : step + kws_patience[keyword];
+        *rival = (kws_candidate){start, step - KWS_END_LAG, due, keyword, scores[keyword]};
+        trigger->count = place + 1;
     }
-    return step >= trigger->due ? found + kws_trigger_fire(trigger) : found;
+    for (; is_due(trigger); found++) fire_first(trigger);
+    return found;
 }
