@@ -143,6 +143,14 @@ def test_audio_that_starts_late_in_a_video_is_late(suffix, make, read):
     assert message is None and lateness(samples) == pytest.approx(5, abs=0.02)
 
 
+@pytest.mark.parametrize(("suffix", "options"), [("wmv", ""), ("mp4", "-movflags frag_keyframe+delay_moov")])
+def test_a_late_start_is_not_damage_but_a_cut_still_is(suffix, options, make):
+    data = make(suffix, f"{VIDEO} -itsoffset 5 -i x.wav {options}")
+    samples, message = read_what_there_is(io.BytesIO(data))
+    assert message is None and lateness(samples) == pytest.approx(5, abs=0.05)
+    assert "cut off" in read_what_there_is(io.BytesIO(data[: len(data) * 7 // 10]))[1]
+
+
 @pytest.mark.parametrize("suffix", ["webm", "opus", "m4a"])
 def test_a_dropout_is_silence_and_no_damage(suffix, make, read):
     samples, message = read(make(suffix, "-i x.wav -af asetpts='PTS+gte(T,4)*4/TB' -movflags faststart"))

@@ -138,13 +138,21 @@ class TimedTrack(Track):
     def is_short(self) -> bool:
         """Whether it ended before the length in its header."""
         end = self.seconds + max(0, self._origin)
-        if self.format in ("asf", "matroska") and self._others_end:
+        is_fragmented = self.format == "mov" and not self._stream.frames
+        if is_fragmented and self._declared * av.time_base == self._container.duration:
+            end = max(end, self._others_end)  # FFmpeg may have given it the longest track's length
+        elif self.format in ("asf", "matroska") and self._others_end:
             end = max(end, self._others_end) + 1  # the length is the longest track's, whose last frame may be held
         return end + SLACK_SECONDS < self._declared
 
     def _is_loss(self, has_skipped: bool) -> bool:
         """Whether a gap is audio that the file once held, and not a time when nothing was recorded."""
-        return self.format in GAPLESS or has_skipped or self._has_lost_pages()
+        is_late_start = not self.seconds and bool(self._container.streams.video)
+        return (
+            (self.format in GAPLESS and not (is_late_start and self.format == "asf"))
+            or has_skipped
+            or self._has_lost_pages()
+        )
 
     def _has_lost_pages(self) -> bool:
         return isinstance(self._file, OggPages) and self._file.has_lost_pages
@@ -158,6 +166,8 @@ class TimedTrack(Track):
             seconds = (container.duration or 0) / av.time_base
             bit_rate = sum(each.codec_context.bit_rate or 0 for each in container.streams if each.codec_context)
             is_from_size = bit_rate and math.isclose(seconds * bit_rate / 8, container.size or 0, rel_tol=0.02)
+            if self.format == "asf" and stream.duration:  # the container's counts a late start twice
+                seconds = float(stream.duration * stream.time_base)
             return 0.0 if is_from_size else seconds
         if not (stream.duration and stream.time_base):
             return 0.0
