@@ -35,7 +35,6 @@ def export(
     target: str = "onnx",
     int8: bool | None = None,
     features: bool = False,
-    web_runtime: Path | None = None,
     frame_ms: int | None = None,
     prefix: str = "",
 ) -> dict[str, str]:
@@ -54,7 +53,7 @@ def export(
     by_step = target not in FILE_SUFFIXES or not all(each.model.is_legacy for each in sets)
     graph, expected = closed_graph(sets, keywords, steps, by_step), Expected.of(sets, detector.keywords, steps)
     int8 = target not in FILE_SUFFIXES if int8 is None else int8
-    job = Job(detector, graph, steps, expected, output, int8, features, web_runtime, prefix)
+    job = Job(detector, graph, steps, expected, output, int8, features, prefix)
     built = import_module(f"kws_export.targets.{MODULES[target]}").build(job)
     if target in FILE_SUFFIXES:
         built.files[output.with_name(f"{output.name}.{NOTICES.name}")] = NOTICES.read_bytes()

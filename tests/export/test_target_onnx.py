@@ -214,7 +214,6 @@ def test_a_full_disk_leaves_the_output_untouched(tmp_path, monkeypatch):
         (["hello there", "-o", "a.onnx", "--target", "c"], "is a file"),
         (["hello there", "-o", "a.onnx", "--features"], "--target portable"),
         *((["hello there", "-o", "b.onnx", "--frame-ms", ms], "multiple of 40") for ms in (0, -40, 100, 400)),
-        (["hello there", "-o", "a.onnx", "--web-runtime", "."], "--target web"),
         (["hello there", "a.onnx", "-o", "a.onnx"], "would be lost"),
         (["hello there", "a.onnx", "--frame-ms", 80, "-o", "b.onnx"], "a.onnx takes 640 and --frame-ms takes 1280"),
         (["missing.onnx", "-o", "a.onnx"], "no keyword file"),

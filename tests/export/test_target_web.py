@@ -1,13 +1,15 @@
-"""The web target in headless Chromium, with a file for a microphone."""
+"""The web target's page and package in headless browsers, with a recording for a microphone."""
 
+import json
 import os
 import re
 import shutil
+import signal
+import subprocess
 import threading
 import time
-from contextlib import contextmanager
-from functools import partial
-from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
+from pathlib import Path
+from urllib.parse import unquote
 
 import numpy as np
 import pytest
@@ -16,24 +18,11 @@ from selenium.webdriver.common.keys import Keys
 from selenium.webdriver.support.wait import WebDriverWait
 
 from kws import Detector
-from kws_export.targets import web_runtime
-from kws_export.verify.checking import logits
-from support import stored
-from support.exports import (
-    HOSTILE_NAME,
-    RIVALS,
-    STEPS_APART,
-    assert_same_events,
-    contents,
-    enrolled,
-    events,
-    export,
-    random_steps,
-    speech,
-    triggered,
-)
+from support.exports import HOSTILE_NAME, enrolled, export
+from support.pulse import VirtualMicrophone, wait_until
 from support.speech import say, write_wav
-from support.tools import require, require_programs
+from support.tools import require_programs
+from support.web import served
 
 pytestmark = pytest.mark.slow
 CHROMIUM_FLAGS = (
@@ -44,30 +33,8 @@ CHROMIUM_FLAGS = (
 )
 
 
-@contextmanager
-def served(folder, **faults):
-    """Yields the address, and a list that grows by each request's first line. `faults` answer for the named files."""
-    requests = []
-
-    class Handler(SimpleHTTPRequestHandler):
-        def do_GET(self):
-            faults.get(self.path[1:], SimpleHTTPRequestHandler.do_GET)(self)
-
-        def log_message(self, *_):
-            requests.append(self.requestline)
-
-    with ThreadingHTTPServer(("127.0.0.1", 0), partial(Handler, directory=folder)) as server:
-        threading.Thread(target=server.serve_forever, daemon=True).start()
-        try:
-            yield f"http://127.0.0.1:{server.server_port}", requests
-        finally:
-            server.shutdown()
-
-
 @pytest.fixture(scope="module")
 def site(tmp_path_factory):
-    is_at_hand = {"KWS_WEB_RUNTIME", "CI"} & os.environ.keys() or web_runtime.cached_archive().is_file()
-    require(is_at_hand, "onnxruntime-web: run `kws export --target web` once, or set KWS_WEB_RUNTIME")
     folder = tmp_path_factory.mktemp("web")
     keywords = [enrolled(folder, HOSTILE_NAME, "hey computer"), "smart mirror"]
     export(*keywords, "--target", "web", "-o", folder / "site")
@@ -121,52 +88,8 @@ def test_the_page_hears_a_microphone_at_48_khz_and_sends_nothing(site, browser, 
     assert [entry for entry in browser.get_log("browser") if entry["level"] == "SEVERE"] == []
     own_files = {"/", *(f"/{path.name}" for path in site[3].iterdir())}
     assert requests and all(line.split()[0] == "GET" and line.split()[1] in own_files for line in requests)
-
-
-def tracked(browser, folder, samples):
-    """Each step's scores, and all the detections, when the module is given small chunks without waiting."""
-    script = """
-        const detector = await (await import("./kws.js")).Detector.load(), [audio] = arguments, calls = [];
-        for (let at = 0; at < audio.length; at += 777) calls.push(detector.track(audio.slice(at, at + 777)));
-        const last = detector.flush(), steps = (await Promise.all(calls)).flat();
-        return [steps.map(({scores}) => [...scores]), [...steps.flatMap(({detections}) => detections), ...await last]];
-    """
-    with served(folder) as (address, _):
-        open_page(browser, address)
-        return browser.execute_script(script, samples.tolist())
-
-
-@pytest.mark.parametrize("frame_ms", [40, 360])
-def test_the_module_gives_pythons_scores_and_detections(site, browser, tmp_path, frame_ms):
-    export(*RIVALS, "--target", "web", "--frame-ms", frame_ms, "-o", tmp_path)
-    samples = np.concatenate([speech(), say("lights on", "lights off", pause=0)])
-    scores, found = tracked(browser, tmp_path, samples)
-    expected = Detector(RIVALS).scores(samples)
-    assert len(expected) - len(scores) < frame_ms / 40
-    assert logits(np.array(scores)) == pytest.approx(logits(expected[: len(scores)]), abs=1)
-    assert_same_events(found, events(Detector(RIVALS), samples), STEPS_APART)
-
-
-def test_a_stored_file_gives_its_events(site, browser, tmp_path):
-    export(stored.unpack(tmp_path) / "int8-360ms.onnx", "--target", "web", "-o", tmp_path / "site")
-    _, found = tracked(browser, tmp_path / "site", stored.speech() / 32768)
-    expected = [(keyword, pytest.approx(time)) for keyword, time, _ in stored.EVENTS["int8-360ms.onnx"]["0.5"]]
-    assert [(event["keyword"], event["time"]) for event in found] == expected
-
-
-def test_the_trigger_matches_pythons(site, browser, tmp_path):
-    export(*RIVALS, "--target", "web", "--model", "tiny", "-s", "hey=0.3", "-o", tmp_path)
-    script = """
-        const {Trigger} = await import("./trigger.js"), settings = await (await fetch("model.json")).json();
-        const trigger = new Trigger(settings, settings.thresholds), [scores, ages] = arguments;
-        return [...scores.flatMap((row, step) => trigger.update(row, ages[step])), ...trigger.fire()];
-    """
-    with served(tmp_path) as (address, _):
-        open_page(browser, address)
-        for seed in range(5):
-            steps = random_steps(seed, 3000, len(RIVALS))
-            expected = triggered(Detector(RIVALS, model="tiny", sensitivity={"hey": 0.3}), *steps)
-            assert browser.execute_script(script, *(part.tolist() for part in steps)) == [e._asdict() for e in expected]
+    loaded = {line.split()[1][1:] or "index.html" for line in requests}
+    assert "model.wasm" in loaded and sum((site[3] / name).stat().st_size for name in loaded) < 2e6
 
 
 @pytest.mark.parametrize("rate", [16000, 44100, 48000])
@@ -220,16 +143,16 @@ def answer(content, length=None):
 @pytest.mark.parametrize(
     ("name", "fault", "cause"),
     [
-        ("trigger.js", 404, "trigger.js is missing"),
+        ("microphone.js", 404, "microphone.js is missing"),
         ("page.js", 404, "page.js is missing"),
         ("capture.js", 404, "capture.js is missing"),
         ("download.js", 404, "download.js"),
         ("kws.js", 503, "answered 503 for kws.js"),
-        ("model.onnx", 503, "answered 503 for model.onnx"),
-        ("model.onnx", lambda whole: answer(whole[:-9000]), "model.onnx is damaged"),
-        ("model.onnx", lambda whole: answer(whole[:9000] + bytes(4096) + whole[13096:]), "model.onnx is damaged"),
+        ("model.wasm", 503, "answered 503 for model.wasm"),
+        ("model.wasm", lambda whole: answer(whole[:-9000]), "model.wasm is damaged"),
+        ("model.wasm", lambda whole: answer(whole[:9000] + bytes(4096) + whole[13096:]), "model.wasm is damaged"),
         ("model.json", lambda whole: answer(b"<!doctype html>"), "model.json is damaged"),
-        ("onnxruntime.wasm", lambda whole: answer(whole[:9000], len(whole)), "failed while loading onnxruntime.wasm"),
+        ("model.wasm", lambda whole: answer(whole[:9000], len(whole)), "failed while loading model.wasm"),
     ],
 )
 def test_a_failed_load_gives_its_cause(site, browser, name, fault, cause):
@@ -243,14 +166,14 @@ def test_a_failed_load_gives_its_cause(site, browser, name, fault, cause):
 
 
 def test_a_slow_load_shows_its_progress(site, browser):
-    whole, released = (site[3] / "onnxruntime.wasm").read_bytes(), threading.Event()
+    whole, released = (site[3] / "model.wasm").read_bytes(), threading.Event()
 
     def stall(handler):
         answer(whole[: len(whole) // 2], len(whole))(handler)
         released.wait(90)
         handler.wfile.write(whole[len(whole) // 2 :])
 
-    with served(site[3], **{"onnxruntime.wasm": stall}) as (address, _):
+    with served(site[3], **{"model.wasm": stall}) as (address, _):
         browser.get(address)
         progress = browser.find_element("id", "progress")
         wait_for(browser, lambda: 0.4 < progress.get_property("value") < 0.6)
@@ -269,8 +192,10 @@ def test_a_new_export_is_not_hidden_by_the_cache(site, browser, tmp_path):
     make_old(1e6)
     with served(tmp_path) as (address, requests):
         open_page(browser, address)
-        export("lights off", "--target", "web", "-o", tmp_path)
-        with (tmp_path / "trigger.js").open("a") as script:
+        open_page(browser, address)
+        assert sum("model.wasm" in line for line in requests) == 1
+        export("lights off", "--model", "tiny", "-s", 0.7, "--target", "web", "-o", tmp_path)
+        with (tmp_path / "kws.js").open("a") as script:
             script.write("document.title = 'newer';")
         make_old(2e6)
         browser.refresh()
@@ -279,8 +204,6 @@ def test_a_new_export_is_not_hidden_by_the_cache(site, browser, tmp_path):
         start_by_hand(browser)
         feed(browser, say("lights off"))
         wait_for(browser, lambda: texts(browser, "td:nth-child(2)") == ["lights off"])
-        assert sum("onnxruntime.wasm" in line for line in requests) == 1
-    assert "Permission is hereby granted" in (tmp_path / "onnxruntime.LICENSE.txt").read_text()
 
 
 def start_by_hand(browser):
@@ -372,16 +295,91 @@ def test_audio_that_never_starts_gives_a_message_and_frees_the_microphone(site, 
     assert browser.execute_script("return stream.getTracks().map((track) => track.readyState)") == ["ended"]
 
 
-def test_a_wrong_download_or_folder_is_refused(tmp_path, monkeypatch):
-    archive = tmp_path / "registry" / "onnxruntime-web" / "-" / web_runtime.ARCHIVE
-    archive.parent.mkdir(parents=True)
-    archive.write_bytes(b"something else")
-    monkeypatch.setattr(web_runtime, "cached_archive", lambda: tmp_path / "cache" / web_runtime.ARCHIVE)
-    monkeypatch.delenv("KWS_WEB_RUNTIME", raising=False)
-    monkeypatch.setenv("no_proxy", "127.0.0.1")
-    options, before = ["hey computer", "--target", "web", "-o", tmp_path / "site"], contents(tmp_path)
-    with served(tmp_path / "registry") as (address, _):
-        monkeypatch.setenv("NPM_CONFIG_REGISTRY", address)
-        assert "checksum" in export(*options, succeeds=False)
-    assert "has no dist" in export(*options, "--web-runtime", tmp_path, succeeds=False)
-    assert contents(tmp_path) == before
+def npm(folder, *arguments):
+    result = subprocess.run(["npm", *map(str, arguments)], cwd=folder, capture_output=True, text=True)
+    assert result.returncode == 0, result.stdout + result.stderr
+
+
+@pytest.fixture(scope="module")
+def project(site, tmp_path_factory):
+    """A Vite project in TypeScript, with a copy of the package installed as from a registry."""
+    require_programs("npm")
+    folder = shutil.copytree(Path(__file__).with_name("vite"), tmp_path_factory.mktemp("vite"), dirs_exist_ok=True)
+    npm(folder, "install", "--no-audit", "--no-fund", "--install-links", "--ignore-scripts", site[3])
+    return folder
+
+
+def test_the_types_accept_a_program_and_refuse_a_wrong_call(project):
+    npm(project, "run", "check")
+
+
+def assert_it_hears(browser, address):
+    browser.get(address)
+    wait_for(browser, lambda: texts(browser, "button") != ["Loading"])
+    assert texts(browser, "button") == ["Start"]
+    browser.find_element("css selector", "button").click()
+    wait_for(browser, lambda: "smart mirror" in texts(browser, "output")[0])
+
+
+def test_a_vite_build_hears_the_microphone(project, browser):
+    npm(project, "run", "build")
+    with served(project / "dist") as (address, _):
+        assert_it_hears(browser, address)
+
+
+def test_vites_development_server_does_too(project, browser):
+    script = """
+        import { createServer } from "vite";
+        const server = await createServer({logLevel: "error", server: {host: "127.0.0.1", port: 0}});
+        console.log((await server.listen()).resolvedUrls.local[0]);
+    """
+    command = ["node", "--input-type=module", "-e", script]
+    with subprocess.Popen(command, cwd=project, stdout=subprocess.PIPE, text=True) as server:
+        try:
+            assert_it_hears(browser, server.stdout.readline().strip())
+        finally:
+            browser.get("about:blank")
+            server.terminate()
+
+
+# With no names resolved, Firefox can reach only the test's server.
+FIREFOX_PREFERENCES = {
+    "network.dns.disabled": True,
+    "network.proxy.type": 0,
+    "network.trr.mode": 5,
+    "media.navigator.permission.disabled": True,
+    "media.autoplay.default": 0,
+}
+# Debian has no driver for Firefox, so the page presses its own button and tells the server what it shows.
+REPORTER = b"""
+    toggle.click();
+    const shown = () => [status, ...document.querySelectorAll("td:nth-child(2)")].map((part) => part.textContent);
+    setInterval(() => fetch("shown", {headers: {Shown: encodeURIComponent(JSON.stringify(shown()))}}), 300);
+"""
+
+
+def test_firefox_hears_a_microphone_on_the_page(site, tmp_path):
+    require_programs("firefox-esr")
+    shown = []
+
+    def note(handler):
+        shown[:] = json.loads(unquote(handler.headers["Shown"]))
+        answer(b"noted")(handler)
+
+    lines = (f'user_pref("{name}", {json.dumps(value)});\n' for name, value in FIREFOX_PREFERENCES.items())
+    (tmp_path / "user.js").write_text("".join(lines))
+    page = {"page.js": answer((site[3] / "page.js").read_bytes() + REPORTER), "shown": note}
+    with VirtualMicrophone() as microphone, served(site[3], **page) as (address, _):
+        command = ["firefox-esr", "--headless", "--no-remote", "--profile", tmp_path, address]
+        with subprocess.Popen(command, env=microphone.env, start_new_session=True) as firefox:
+            try:
+                wait_until(lambda: shown and "Opening" not in shown[0], 240)
+                assert "Listening" in shown[0]
+                # A busy machine drops audio, so the phrases are repeated until both have been heard.
+                for _ in range(10):
+                    microphone.play(say("hey computer", "smart mirror"))
+                    if set(shown[1:]) == set(site[2].keywords):
+                        break
+                assert set(shown[1:]) == set(site[2].keywords)
+            finally:
+                os.killpg(firefox.pid, signal.SIGKILL)

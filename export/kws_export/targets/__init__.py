@@ -19,7 +19,6 @@ class Job:
     output: Path
     int8: bool
     features: bool = False
-    web_runtime: Path | None = None
     prefix: str = ""  # of every name in C
 
     @property

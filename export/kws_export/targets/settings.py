@@ -1,4 +1,4 @@
-"""What the C and JavaScript around a graph need to know of the detector."""
+"""What the C around a graph needs to know of the detector."""
 
 from kws_export.passes import legacy
 from kws_export.targets import Job

@@ -1,9 +1,19 @@
 // Fetches the export's files: never a stale or damaged one, and with the cause when one cannot be had.
 
-async function fetched(name, cache, onProgress) {
+const missing = (name) => new Error(`${name} is missing. Copy the whole folder.`);
+const damaged = (name) => new Error(`${name} is damaged, or from another export. Copy the whole folder again.`);
+
+// Node's fetch reads no files. The module's name is a variable so that bundlers leave it alone.
+async function fromDisk(name, url, files = "node:fs/promises") {
+  const { readFile } = await import(/* @vite-ignore */ /* webpackIgnore: true */ files);
+  return new Response(await readFile(url).catch((error) => Promise.reject(error.code === "ENOENT" ? missing(name) : error)));
+}
+
+/** Resolves to a file's content. By default it is the server's copy, which also replaces the browser's. */
+export async function download(name, url, cache = "reload", onProgress) {
   const lost = () => Promise.reject(new Error(`The connection failed while loading ${name}. Check it, then reload.`));
-  const response = await fetch(new URL(name, import.meta.url), { cache }).catch(lost);
-  if (response.status === 404) throw new Error(`${name} is missing. Copy the whole folder.`);
+  const response = await (url.protocol === "file:" ? fromDisk(name, url) : fetch(url, { cache }).catch(lost));
+  if (response.status === 404) throw missing(name);
   if (!response.ok) throw new Error(`The server answered ${response.status} for ${name}.`);
   const reader = response.body.getReader();
   const chunks = [];
@@ -20,29 +30,15 @@ async function matches(content, { bytes, sha256 }) {
   return Array.from(digest, (byte) => byte.toString(16).padStart(2, "0")).join("") === sha256;
 }
 
-const damaged = (name) => new Error(`${name} is damaged, or from another export. Copy the whole folder again.`);
-
-/** Resolves to the server's copy of a file, which also replaces the browser's. */
-export const download = (name) => fetched(name, "reload");
-
-export async function downloadJson(name) {
-  return new Response(await download(name)).json().catch(() => Promise.reject(damaged(name)));
+export async function downloadJson(name, url) {
+  return new Response(await download(name, url)).json().catch(() => Promise.reject(damaged(name)));
 }
 
-/** From {name: {bytes, sha256}} to {name: content}. A cached copy is used if its checksum is right. */
-export async function downloadChecked(files, onProgress) {
-  const total = Object.values(files).reduce((sum, { bytes }) => sum + bytes, 0);
-  const loaded = {};
-  const checked = async ([name, expected]) => {
-    const progress = (bytes) => {
-      loaded[name] = Math.min(bytes, expected.bytes);
-      onProgress?.(Object.values(loaded).reduce((a, b) => a + b) / total);
-    };
-    for (const cache of crypto.subtle ? ["default", "reload"] : ["reload"]) {
-      const content = await fetched(name, cache, progress);
-      if (await matches(content, expected)) return [name, content];
-    }
-    throw damaged(name);
-  };
-  return Object.fromEntries(await Promise.all(Object.entries(files).map(checked)));
+/** `expected` is {bytes, sha256}. A cached copy is used if its checksum is right. */
+export async function downloadChecked(name, url, expected, onProgress) {
+  for (const cache of crypto.subtle ? ["default", "reload"] : ["reload"]) {
+    const content = await download(name, url, cache, (bytes) => onProgress?.(Math.min(bytes / expected.bytes, 1)));
+    if (await matches(content, expected)) return content;
+  }
+  throw damaged(name);
 }

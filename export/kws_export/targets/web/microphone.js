@@ -25,7 +25,7 @@ export async function openMicrophone(sampleRate, onSamples, onEnded) {
   try {
     // At its own rate: not every browser connects a microphone to a context at another.
     context = new AudioContext();
-    await context.audioWorklet.addModule(new URL("capture.js", import.meta.url));
+    await context.audioWorklet.addModule(new URL("./capture.js", import.meta.url));
     capture = new AudioWorkletNode(context, "capture", {
       channelCount: 1,
       channelCountMode: "explicit",

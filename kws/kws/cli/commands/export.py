@@ -31,12 +31,7 @@ TARGETS = ["onnx", "portable", "c", "esphome", "web"]
     metavar="N",
     help="The audio that one call takes: a multiple of 40 up to 360. It changes no score.  [default: 40]",
 )
-@click.option(
-    "--web-runtime",
-    type=click.Path(exists=True, file_okay=False, path_type=Path),
-    envvar="KWS_WEB_RUNTIME",
-    help="web: the folder of the npm package onnxruntime-web.  [default: download it once]",
-)
+@click.option("--web-runtime", hidden=True, expose_value=False, deprecated="The web target needs no runtime now.")
 @detector_options
 def command(
     keywords: tuple[str, ...],
@@ -46,7 +41,6 @@ def command(
     features: bool,
     prefix: str,
     frame_ms: int | None,
-    web_runtime: Path | None,
     keywords_file: Path | None,
     sensitivity: tuple[str, ...],
     model: str,
@@ -59,22 +53,17 @@ def command(
     portable  standard operators only, for other runtimes and NPU compilers
     c         C99 with no heap, for microcontrollers (use --model tiny)
     esphome   an ESPHome component and an example, with the tiny model unless you name another
-    web       a page that listens in the browser
+    web       a page that listens, and a package for browsers and Node
     """
     if prefix and target != "c":
         raise click.UsageError("--prefix goes with --target c.")
     if features and target != "portable":
         raise click.UsageError("--features goes with --target portable.")
-    if (
-        target != "web"
-        and click.get_current_context().get_parameter_source("web_runtime") is ParameterSource.COMMANDLINE
-    ):
-        raise click.UsageError("--web-runtime goes with --target web.")
     if target == "esphome" and click.get_current_context().get_parameter_source("model") is ParameterSource.DEFAULT:
         model = "tiny"
     from kws_export.exporting import export
 
     detector = build_detector(keywords, keywords_file, sensitivity, model, language)
-    for heading, text in export(detector, output, target, int8, features, web_runtime, frame_ms, prefix).items():
+    for heading, text in export(detector, output, target, int8, features, frame_ms, prefix).items():
         lines = textwrap.wrap(text, LINE_WIDTH - HEADING_WIDTH, break_long_words=False, break_on_hyphens=False)
         click.echo(heading.ljust(HEADING_WIDTH) + ("\n" + " " * HEADING_WIDTH).join(lines))
