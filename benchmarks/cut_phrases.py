@@ -40,7 +40,8 @@ def candidates(recording: Recording, rows: np.ndarray) -> Iterator[tuple[str, sl
             span = rows[starts[first] : end]
             phones = span[span[:, STARTS] > 0, PHONE]
             unbroken = (span[:, PHONE] == SILENCE).sum() < 20
-            if len(phones) in PHONES_A_PHRASE and sum(PHONES[phone - 1] in VOWELS for phone in phones) >= 2 and unbroken:
+            syllables = sum(PHONES[phone - 1] in VOWELS for phone in phones)
+            if len(phones) in PHONES_A_PHRASE and syllables >= 2 and unbroken:
                 samples = slice(max(starts[first] - 2, 0) * FRAME_HOP, (end + 4) * FRAME_HOP)
                 yield " ".join(words[first : last + 1]), samples
 

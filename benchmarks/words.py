@@ -56,7 +56,8 @@ def missing_words(clips: Clips, condition: str, model: str) -> Iterator[Trial]:
         detector = kws.Detector(longer, model=model)
         for clip in recordings:
             for index, fired in enumerate(detector.scores(np.pad(clip, (0, RATE))).max(0) > detector.thresholds):
-                yield f"A short {'first' if index < len(BEFORE) else 'last'} word is not said, {condition}: fires", fired
+                place = "first" if index < len(BEFORE) else "last"
+                yield f"A short {place} word is not said, {condition}: fires", fired
 
 
 def opposites(cuts: Clips, commands: Path, model: str) -> Iterator[Trial]:

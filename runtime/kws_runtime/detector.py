@@ -86,7 +86,10 @@ class Detector:
                 framer.gathered.append(samples)
                 return []
         elif type(samples) is _ndarray and samples.dtype is INT16 is framer.kind and samples.ndim == 1:
-            return self._gather(samples)
+            if 0 < (size := len(samples)) < framer.room:
+                framer.room -= size
+                framer.gathered.append(samples.tobytes())
+                return []
         return self._gather(checked(samples))
 
     def scores(self, samples: ArrayLike | bytes, playback: ArrayLike | bytes | None = None) -> np.ndarray:

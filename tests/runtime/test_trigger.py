@@ -65,8 +65,6 @@ def test_only_a_keyword_that_another_goes_on_from_waits_long():
 PARTS = {"smart": (10, 20), "mirror": (18, 30), "smart mirror": (10, 31)}
 
 
-
-
 @pytest.mark.parametrize("phrases", [["smart", "smart mirror"], ["smart mirror", "mirror"], list(PARTS)])
 def test_the_longest_phrase_wins_whatever_the_scores_and_the_order(phrases):
     matches = [(phrase, *PARTS[phrase], [0.6 if " " in phrase else 0.99] * 4) for phrase in phrases]

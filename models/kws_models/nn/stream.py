@@ -17,7 +17,7 @@ Step = Callable[..., Tensors]
 
 
 def scan(step: Step, state: Tensors, sequences: Tensors, constants: Tensors, like: Tensors) -> Tensors:
-    """The last state, and then the steps' outputs, stacked. Export needs to be told that those are shaped `like` these."""
+    """The last state, and then the steps' outputs, stacked. For export, `like` gives one step's shapes."""
     history: list[Tensors] = []
     for inputs in zip(*sequences, strict=True):
         results = step(*state, *inputs, *constants)

@@ -2,8 +2,6 @@
 
 from dataclasses import replace
 
-import numpy as np
-
 from kws_runtime.detection import Detection
 from kws_runtime.keywords.loading import Loaded
 from kws_runtime.keywords.rivals import Rivalry

@@ -126,7 +126,8 @@ def _pronounced(phrases: list[str], language: str) -> dict["Keyword", list["Spok
     for phrase in phrases:
         if phrase.lower().endswith((*MODEL_SUFFIXES, ENROLMENT_SUFFIX)):
             raise KeywordError(f"{phrase} is a file's name. Give the phrase itself: training always starts afresh.")
-    _, keywords, advice = load_keywords(phrases, "default", language)
+    loaded = load_keywords(phrases, "default", language)
+    keywords, advice = loaded.keywords, loaded.advice
     if advice:
         warn(advice[0] + (f" The same goes for {len(advice) - 1} more." if advice[1:] else ""))
     return {keyword: pronounce(keyword.name, language) for keyword in keywords}

@@ -110,10 +110,10 @@ def run_trials(
 
     batches = len(phrases) * round(SPLICE_BATCHES / len(phrases) ** 0.25)
     own = said(lambda _: recordings.draw(random, examples))
-    kinds = (
+    kinds: tuple[Sequence, ...] = (
         play("speech", views * -(-len(rows) // ROWS_AT_ONCE), speech),
         play("near misses", 2 * batches, near_misses),
         play("phrases", batches, said(lambda phrase: examples.said(random, phrase))),
         play("recordings", SPLICE_BATCHES, own) if len(recordings) else [None] * len(models),
     )
-    return [Trials(model, hours * views, *heard) for model, *heard in zip(models, *kinds, strict=True)]
+    return [Trials(model, hours * views, *(kind[index] for kind in kinds)) for index, model in enumerate(models)]

@@ -46,7 +46,7 @@ class KeywordModel(nn.Module):
 
     def raise_cutoffs(self, margins: np.ndarray | float) -> None:
         """The ceilings follow, since a keyword whose cutoff was above them could never fire."""
-        self.cutoffs = self.cutoffs + np.float32(margins)[..., None]
+        self.cutoffs = self.cutoffs + np.asarray(margins, np.float32)[..., None]
 
     def margins(self, embeddings: Tensor) -> Tensor:
         """The allowance that each keyword has left, as (batch, keywords, steps). Above 0, it fires."""

@@ -25,6 +25,9 @@ def calibrate(trained: Trials, typed: Trials, an_hour: float) -> None:
         slopes = np.minimum([tail_slope(peaks, seen) for peaks in speech], typed_slope)
         own_gaps = SLOPE_CALLS * ((seen / allowed) ** (1 / SLOPE_CALLS) - 1) / slopes
         levels = [passed_by(peaks, seen) for peaks in speech] + typed_gaps.clip(own_gaps, 2 * own_gaps)
-        near = [np.quantile(peaks, 1 - share) for peaks, share in zip(trained.near_misses.peaks(), let_in, strict=True)]
+        near = [
+            np.quantile(peaks, 1 - float(share))
+            for peaks, share in zip(trained.near_misses.peaks(), let_in, strict=True)
+        ]
         trained.model.raise_cutoffs(np.maximum(levels, near))
     trained.model.network.slope.fill_(slopes.mean())
