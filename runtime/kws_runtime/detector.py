@@ -42,7 +42,6 @@ class Detector:
 
     frame_seconds = STEP_SECONDS  # of each row of scores
     frame_length: int  # the same in samples, at `sample_rate`
-    sample_rate: int
     keywords: tuple[str, ...]
     languages: tuple[str, ...]
     advice: tuple[str, ...]
@@ -85,7 +84,7 @@ class Detector:
                 framer.room -= size >> 1
                 framer.gathered.append(samples)
                 return []
-        elif type(samples) is _ndarray and samples.dtype is INT16 is framer.kind and samples.ndim == 1:
+        elif type(samples) is _ndarray and samples.dtype is INT16 is framer.kind and samples.ndim == 1:  # noqa: SIM102
             if 0 < (size := len(samples)) < framer.room:
                 framer.room -= size
                 framer.gathered.append(samples.tobytes())
@@ -162,6 +161,16 @@ class Detector:
         self._early, self._latest_steps, self._framer.room = early + earlier_trigger.fire(self._steps), 0, 0
 
     @property
+    def sample_rate(self) -> int:
+        """Read-only: `clone` takes another."""
+        return self._framer.sample_rate
+
+    @property
+    def sensitivity(self) -> Sensitivity:
+        """As the detector was made. Read-only: `listen_for` takes another."""
+        return self._sensitivity
+
+    @property
     def thresholds(self) -> np.ndarray:
         """Read-only: they follow from the sensitivity."""
         return self._thresholds
@@ -201,7 +210,7 @@ class Detector:
 
     def _start_stream(self, sample_rate: int) -> None:
         self._framer = Framer(sample_rate)
-        self.sample_rate, self.frame_length = self._framer.sample_rate, round(STEP_SECONDS * sample_rate)
+        self.frame_length = round(STEP_SECONDS * sample_rate)
         self._start_scoring()
         self.reset()
 

@@ -45,6 +45,8 @@ def replacing(path: Path) -> Iterator[Path]:
         if path.exists() and not path.is_file():  # a device or a pipe must stay one
             yield path
             return
+        if path.exists() and not path.stat().st_mode & 0o222:
+            raise KwsError(f"{path} is read-only. Make it writable, or choose another name.")
         target = Path(os.path.realpath(path))
         target.parent.mkdir(parents=True, exist_ok=True)
         scratch = target.with_name(f".{os.urandom(6).hex()}{path.suffix[:LONGEST_SUFFIX]}")

@@ -231,3 +231,9 @@ def test_downloads_are_checked_unpacked_and_kept(tmp_path, monkeypatch):
         downloads.download("good", tmp_path / "kept")
         server.shutdown()
     assert (downloads.download("good", tmp_path / "kept") / "part" / "a.txt").read_text() == "hello"
+
+
+def test_a_manifest_of_parts_of_files_is_refused(tmp_path):
+    (manifest := tmp_path / "parts.csv").write_text("audio,text,start,end\na.wav,hello,1.0,2.0\n")
+    with pytest.raises(KwsError, match="must be a whole file"):
+        read_source(manifest)

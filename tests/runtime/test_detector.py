@@ -209,6 +209,9 @@ def test_thresholds_cannot_be_changed_in_vain(detector):
             each.thresholds[0] = 0.9
         with pytest.raises(AttributeError):
             each.thresholds = np.float32([0.9, 0.9])
+    for setting, value in (("sensitivity", 0.9), ("sample_rate", 48000)):
+        with pytest.raises(AttributeError):
+            setattr(detector, setting, value)
 
 
 def test_a_dict_of_keywords_is_refused_since_its_values_would_be_ignored():

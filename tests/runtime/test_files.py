@@ -59,3 +59,11 @@ def test_an_unreadable_file_is_not_called_damaged(tmp_path, monkeypatch):
         read_text(path)
     with pytest.raises(ModelError, match=r"a\.kws cannot be read: Permission denied"):
         kws.Detector(str(path))
+
+
+def test_a_read_only_file_is_not_replaced(tmp_path):
+    (path := tmp_path / "kept.txt").write_text("old")
+    path.chmod(0o444)
+    with pytest.raises(KwsError, match="read-only"), replacing(path) as scratch:
+        scratch.write_text("new")
+    assert path.read_text() == "old"

@@ -52,6 +52,8 @@ def _manifest(path: Path, audio_folder: Path) -> Iterator[Recording]:
             field: names.index(alias) for field, aliases in COLUMN_NAMES.items() for alias in aliases if alias in names
         }
         if {"audio", "text"} <= columns.keys():
+            if times := {"start", "end", "offset", "start_time", "end_time"}.intersection(names):
+                raise KwsError(f"{path} has the column {min(times)}, but a row must be a whole file. Cut them first.")
             rows = _rows(path, lines, skipped + 1, delimiter)
             break
     else:

@@ -15,7 +15,7 @@ SLOPE_CALLS = 37
 def calibrate(trained: Trials, typed: Trials, an_hour: float) -> None:
     """Make `trained` fire at most this often on speech, and on no more near misses than typed keywords may."""
     allowed, typed_slope = an_hour * trained.hours, float(typed.model.network.slope)
-    let_in = [max(np.mean(peaks > 0), Calibration.near_misses) for peaks in typed.near_misses.peaks()]
+    let_in = [max(float(np.mean(peaks > 0)), Calibration.near_misses) for peaks in typed.near_misses.peaks()]
     seen = max(allowed, FEWEST_CALLS)
     typed_gaps = -typed.model.typed_room - [passed_by(peaks, seen) for peaks in typed.speech.peaks()]
     for _ in range(ROUNDS):
@@ -25,9 +25,6 @@ def calibrate(trained: Trials, typed: Trials, an_hour: float) -> None:
         slopes = np.minimum([tail_slope(peaks, seen) for peaks in speech], typed_slope)
         own_gaps = SLOPE_CALLS * ((seen / allowed) ** (1 / SLOPE_CALLS) - 1) / slopes
         levels = [passed_by(peaks, seen) for peaks in speech] + typed_gaps.clip(own_gaps, 2 * own_gaps)
-        near = [
-            np.quantile(peaks, 1 - float(share))
-            for peaks, share in zip(trained.near_misses.peaks(), let_in, strict=True)
-        ]
+        near = [np.quantile(peaks, 1 - share) for peaks, share in zip(trained.near_misses.peaks(), let_in, strict=True)]
         trained.model.raise_cutoffs(np.maximum(levels, near))
     trained.model.network.slope.fill_(slopes.mean())
