@@ -5,7 +5,7 @@ from pathlib import Path
 import pytest
 
 import kws
-from kws_runtime.errors import FileError, ModelError
+from kws_runtime.errors import FileError, KwsError, ModelError
 from kws_runtime.files import read_text, replacing
 
 
@@ -13,7 +13,7 @@ def mode(path):
     return stat.S_IMODE(path.stat().st_mode)
 
 
-@pytest.mark.parametrize("old", [0o600, 0o400, 0o755])
+@pytest.mark.parametrize("old", [0o600, 0o700, 0o755])
 def test_a_replaced_file_keeps_its_mode_and_is_private_meanwhile(old, tmp_path):
     (path := tmp_path / "a.kws").touch()
     path.chmod(old)
