@@ -32,6 +32,7 @@ def train(changes: list[str], corpus: Path, folder: Path, steps: int) -> None:
     settings = [f"model.{change}" for change in changes]
     settings += [f"training.steps={steps}", f"training.guided_steps={steps // 2}", f"training.save_every={steps // 2}"]
     settings += [
+        'training.start_from=""',
         "training.batch=32",
         "training.learning_rate=0.006",
         "calibration.phrases=100",

@@ -57,6 +57,7 @@ FAULTS = {
 }
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("target", TARGETS, ids=["onnx", "ort", "qdq"])
 @pytest.mark.parametrize("fault", FAULTS)
 def test_a_wrong_graph_is_caught_and_nothing_is_written(tmp_path, monkeypatch, fault, target):
@@ -67,6 +68,7 @@ def test_a_wrong_graph_is_caught_and_nothing_is_written(tmp_path, monkeypatch, f
     assert not contents(tmp_path)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("seed", range(5))
 def test_any_two_of_many_keywords_cannot_be_swapped(tmp_path, monkeypatch, seed):
     keywords = [f"{verb} {number}" for verb in ("open", "close", "lights") for number in range(10)]

@@ -31,6 +31,7 @@ def heard(path):
     return [event._asdict() for event in events(Detector(path), stored.speech())]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", SOURCES)
 @pytest.mark.parametrize("options", [["a.onnx"], ["a.ort", "--int8"], ["a.onnx", "--target", "portable", "--int8"]])
 def test_a_file_keeps_one_score_a_frame(folder, tmp_path, name, options):
@@ -49,6 +50,7 @@ def test_c_gives_the_same_events(folder, tmp_path, name):
     assert_as_stored(demo(tmp_path, stored.speech()), name, within=0.125)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", ["int8.onnx", "int8-360ms.onnx"])
 def test_a_file_merges_with_typed_phrases_and_gives_features(folder, tmp_path, name):
     mixed = ["hey computer", folder / name, "--model", "tiny", "-s", "hey computer=0.7"]
@@ -59,6 +61,7 @@ def test_a_file_merges_with_typed_phrases_and_gives_features(folder, tmp_path, n
     assert "Log" not in export(*mixed, "--target", "portable", "--features", "-o", tmp_path / "b.onnx")
 
 
+@pytest.mark.slow
 def test_files_merge_and_export_again_if_their_frames_agree(folder, tmp_path):
     files = [folder / "mirror.kws", folder / "int8-360ms.onnx"]
     export(*files, "-o", tmp_path / "a.onnx")

@@ -48,6 +48,7 @@ def assert_close(scores, detector, error):
     assert logits(np.reshape(scores, expected.shape)) == pytest.approx(logits(expected), abs=error * slope)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("frame_ms", [40, 360])
 @pytest.mark.parametrize(
     ("name", "options", "error"),
@@ -181,6 +182,7 @@ def test_files_and_phrases_of_one_encoder_join_in_order_and_keep_their_stages(tm
     assert len(Detector([tmp_path / "all.onnx", "lights on"]).keyword_sets) == 1
 
 
+@pytest.mark.slow
 def test_other_encoders_run_side_by_side_on_one_front_end_and_export_again(tmp_path):
     export("smart mirror", "--model", "tiny", "--int8", "-o", tmp_path / "tiny.onnx")
     mixed = ["hey computer", tmp_path / "tiny.onnx", "lights off"]
@@ -228,6 +230,7 @@ def test_bad_requests_are_refused(tmp_path, monkeypatch, arguments, message):
     assert contents(tmp_path) == before
 
 
+@pytest.mark.slow
 def test_exporting_needs_no_torch(tmp_path):
     code = (
         "import sys; sys.modules.update(torch=None, librosa=None, kws_models=None);"

@@ -16,6 +16,7 @@ def test_detect_file():
     assert "hey computer" in subprocess.check_output(command, text=True)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("name", "output"), [("listen.py", "Heard 'hey computer'"), ("assistant.py", "s of audio")])
 def test_live_examples(name, output):
     with VirtualMicrophone() as server:

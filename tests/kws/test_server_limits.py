@@ -166,6 +166,7 @@ def test_on_a_full_server_the_quietest_gives_way():
     run(scenario, connections=2, idle_seconds_when_full=0)
 
 
+@pytest.mark.slow
 def test_a_trickle_of_bytes_is_idle_and_whole_events_are_not():
     async def scenario(uri):
         async with AsyncClient.from_uri(uri) as good, raw_connection(uri) as (reader, writer):

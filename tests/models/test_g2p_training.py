@@ -47,6 +47,7 @@ def test_alignment_finds_silent_and_double_letters():
     assert all(sounds == [TOY_SOUNDS[letter] for letter in word] for word, sounds in aligned)
 
 
+@pytest.mark.slow
 def test_a_trained_model_reads_words_it_never_saw(tmp_path):
     seen = [entry for index, entry in enumerate(TOY_WORDS) if index % 10]
     train(align(seen), epochs=150, width=48).save(tmp_path / "model.npz")

@@ -87,6 +87,7 @@ def test_a_detection_unpacks_as_three_and_keeps_its_span_when_copied():
     assert repr(detection.moved(1, latest=2.25)) == repr(kws.Detection("hello", 2.25, 0.75, 2.0, 2.25))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("size", [1, 161, 1024])
 def test_scores_do_not_depend_on_chunks_type_or_history(size, detector):
     expected = kws.Detector(KEYWORDS).scores(SPEECH)
