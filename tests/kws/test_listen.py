@@ -160,7 +160,8 @@ def test_playback_is_cancelled_and_listening_outlasts_its_source(server):
     both = np.concatenate([np.transpose(talk_over("hey computer")), np.transpose([echo_of(own), own])])
     with listening(server, "hey computer", "smart mirror", "--channel", 1, "--playback", "speaker.monitor") as command:
         command.wait_for_notice("Listening")
-        server.play(both)
+        # A source that goes takes its unread audio with it, and the listener may leave 640 ms unread.
+        server.play(np.pad(both, ((0, 16000), (0, 0))))
         server.pactl("unload-module", module)
         command.wait_for_notice("is lost, so echo is not cancelled")
         server.play(PHRASE[:, None] * [1, 0])
