@@ -34,7 +34,9 @@ def load_speex() -> Any:
     try:
         import pyaec
     except ImportError:
-        raise KwsError('Cancelling playback needs the echo extra. In the kws folder, run: pip install ".[echo]"') from None
+        raise KwsError(
+            'Cancelling playback needs the echo extra. In the kws folder, run: pip install ".[echo]"'
+        ) from None
     return pyaec.lib
 
 

@@ -13,8 +13,8 @@ from kws_runtime.keywords.tokens import tokenise_variants
 from kws_runtime.model.file import Model
 
 # The weights of `Traits.inputs`, as benchmarks/check.py prints them for the default model.
-MISS_WEIGHTS = (4.11, -6.55, -0.12, 0.36)
-FALSE_ALARM_WEIGHTS = (1.13, 0.86, -1.06, 0.17)
+MISS_WEIGHTS = (3.38, -7.55, 0.5, 0.38)
+FALSE_ALARM_WEIGHTS = (1.31, 0.9, -1.57, 0.14)
 
 LEAST_ALLOWANCE = 0.05
 
