@@ -81,10 +81,10 @@ def test_false_alarms_need_no_recordings_of_the_phrase(folder):
 
 
 def test_a_language_comes_from_the_option_or_from_a_prefix(tmp_path):
-    for name in ("plain/computador-azul", "prefixed/pt-BR:computador-azul"):
-        record(tmp_path / name / "a.wav", "hey computer")
+    for name in ("plain/lights-off", "prefixed/pt-BR:lights-off"):
+        record(tmp_path / name / "a.wav", "lights off")
     plain, prefixed = tmp_path / "plain", tmp_path / "prefixed"
-    ways = [plain, "--language", "pt-BR"], [plain, "-k", "pt-BR:computador azul"], [prefixed], [plain]
+    ways = [plain, "--language", "pt-BR"], [plain, "-k", "pt-BR:lights off"], [prefixed], [plain]
     *portuguese, english = (report_of(*way)["recordings"][0]["peak"] for way in ways)
     assert len(set(portuguese)) == 1 and english not in portuguese
 

@@ -29,7 +29,7 @@ EXAMPLE_KEYWORD = "hey computer"
 @click.option("--microphone", "is_live", is_flag=True, help="Also measure the live path, for as long again.")
 @click.option("-d", "--device", metavar="NAME|NUMBER", help="The microphone to measure, from `kws devices`.")
 @channel_option
-@click.option("--cell", metavar="NAME", help="Measure an untrained model with this cell: see docs/cells.md.")
+@click.option("--cell", metavar="NAME", help="Measure an untrained model with this cell: see docs/training.md.")
 @click.option("--hidden", type=int, metavar="N", help="The units in each of its layers.")
 @click.option("--layers", type=int, metavar="N", help="Its recurrent layers.")
 @click.option("--feed-forward", type=int, metavar="N", help="The width of its feed-forward blocks, or 0 for none.")
