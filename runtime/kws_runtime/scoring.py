@@ -9,7 +9,8 @@ from kws_runtime.stepper import Stepper
 # A call costs much the same however many steps it takes, above all on a processor that has slept. So audio gathers
 # for as long as no keyword is likely to end. A wrong guess changes no event: it only hands one over later.
 LONGEST_WAIT = 16  # steps
-STEPS_A_STATE = 2.5  # a usual pace of speech
+# Steps a phone: the usual pace of a whole phrase, and the quickest that is likely for the rest of one.
+USUAL_PACE, QUICK_PACE = 2.4, 1.4
 # A path is taken seriously if it would come this near to firing, were it to keep this share of the credits to come.
 NEAR_MARGIN, KEPT_SHARE = 0.1, 0.3
 
@@ -28,12 +29,12 @@ class Scoring:
             lowest = float(thresholds.min().clip(1e-4, 1 - 1e-4))
             margin = np.log(lowest / (1 - lowest)) / keyword_set.model.field("slope") - NEAR_MARGIN
             prospects, distances = tables.outlook(KEPT_SHARE)
-            waits = (
-                (distances * STEPS_A_STATE * _phones_a_state(keyword_set, tables) - 1).clip(1, LONGEST_WAIT).astype(int)
-            )
+            phones = distances * _phones_a_state(keyword_set, tables)
+            is_first = tables.debt_rates == 0
+            waits = (phones * np.where(is_first, USUAL_PACE, QUICK_PACE)).clip(1, LONGEST_WAIT).astype(int)
             self._order = np.argsort(waits, kind="stable")
             self._levels = (margin - prospects).astype(np.float32)[self._order]
-            self._levels[tables.debt_rates[self._order] == 0] = NO_PATH  # a phrase may begin at any time
+            self._levels[is_first[self._order]] = NO_PATH  # a phrase may begin at any time
             self._waits = waits[self._order].tolist()
 
     def horizon(self) -> int:

@@ -21,7 +21,7 @@ FIRST = model_names([NAME])[0]
 
 def test_model_names_are_plain_and_distinct():
     keywords = ["Hey, Kitchen!", "hey kitchen", "es:hola señor", '${x}"\n', "?!"]
-    assert model_names(keywords) == ["hey_kitchen", "hey_kitchen_", "es_hola_señor", "x", "keyword"]
+    assert model_names(keywords) == ["hey_kitchen", "hey_kitchen_", "hola_señor", "x", "keyword"]
 
 
 @pytest.fixture(scope="module")

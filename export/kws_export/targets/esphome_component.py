@@ -8,6 +8,7 @@ from pathlib import Path
 
 from kws_export.targets import Built, Job, c_library
 from kws_export.targets.c_sources import library_sources
+from kws_runtime.g2p import without_prefix
 
 TEMPLATES = Path(__file__).with_name("esphome")
 COMPONENT = "components/kws"
@@ -29,7 +30,7 @@ def model_names(keywords: Sequence[str]) -> list[str]:
     """As in `okay_nabu`. ESPHome evaluates `${...}` even in quotes, so YAML gets only a phrase's letters and digits."""
     names: list[str] = []
     for keyword in keywords:
-        name = "_".join(re.findall(r"\w+", keyword.lower())) or "keyword"
+        name = "_".join(re.findall(r"\w+", without_prefix(keyword).lower())) or "keyword"
         while name in names:
             name += "_"
         names.append(name)

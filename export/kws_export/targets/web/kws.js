@@ -77,6 +77,7 @@ function toInt16(samples) {
   }
   return Int16Array.from(samples, (sample) => {
     if (!Number.isFinite(sample)) throw new RangeError("The samples hold NaN or infinity.");
+    if (Math.abs(sample) > 8) throw new RangeError("Float samples must be from -1 to 1. Divide by 32768, or pass an Int16Array.");
     return Math.max(-32768, Math.min(Math.round(sample * 32768), 32767));
   });
 }
