@@ -84,12 +84,12 @@ def test_streams_are_apart_and_take_16_bits_thresholds_and_a_reset(package):
 def test_loud_audio_clips_and_bad_audio_is_refused(package):
     script = """
         const scores = async (gain) => (await Detector.load()).track(audio.map((x) => Math.sign(x) * gain));
-        const bad = [[0, NaN], Buffer.alloc(4), new ArrayBuffer(4), undefined];
+        const bad = [[0, NaN], [0, 3000], Buffer.alloc(4), new ArrayBuffer(4), undefined];
         const errors = await Promise.all(bad.map((samples) => detector.process(samples).catch(({name}) => name)));
         return [await scores(1), await scores(2.1), errors];
     """
     full, louder, errors = in_node(package, script, speech()[:24000])
-    assert full == louder and errors == ["RangeError", "TypeError", "TypeError", "TypeError"]
+    assert full == louder and errors == ["RangeError", "RangeError", "TypeError", "TypeError", "TypeError"]
 
 
 def test_a_call_that_javascript_does_not_provide_fails_the_build(monkeypatch, tmp_path):

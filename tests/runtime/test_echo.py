@@ -62,5 +62,5 @@ def test_bad_playback_is_refused(detector, playback, reason):
 
 def test_without_the_extra_the_error_says_what_to_install(detector, monkeypatch):
     monkeypatch.setitem(sys.modules, "pyaec", None)
-    with pytest.raises(kws.KwsError, match=r"kws\[echo\]"):
+    with pytest.raises(kws.KwsError, match=r"\.\[echo\]"):
         detector.clone().process(np.zeros(100), playback=np.zeros(100))
