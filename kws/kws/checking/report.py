@@ -46,13 +46,17 @@ def check(phrase: str, language: str, model: Model, threshold: float) -> Report:
         phrase,
         list(dict.fromkeys(" ".join(phone for word in way for phone in word) for way in ways)),
         sounds_like(ways[0], words, model),
-        round(expected.misses, 3),
-        float(f"{expected.false_alarms:.2g}"),
+        *_rounded(expected),
         advice,
     )
 
 
+def _rounded(expected: Prediction) -> Prediction:
+    return Prediction(round(expected.misses, 3), float(f"{expected.false_alarms:.2g}"))
+
+
 def summary(expected: Prediction) -> str:
+    expected = _rounded(expected)  # as a report holds it, so that a suggestion reads the same when it is checked
     alarms = _figure(expected.false_alarms) if expected.false_alarms >= 0.01 else "under 0.01"
     return f"{min(max(expected.misses, 0.01), 0.99):.0%} missed, {alarms} false alarms an hour"
 
